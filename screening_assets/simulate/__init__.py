@@ -1,0 +1,1 @@
+"""Images, curves and tables with known truth, for the demo, for training and for tests."""
