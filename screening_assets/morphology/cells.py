@@ -25,7 +25,7 @@ PARAMETERS = (
     "texture_energy",
     "texture_homogeneity",
 )
-_BOX = ("top", "left", "bottom", "right")
+_BOX = {f"box_{side}": side for side in ("top", "left", "bottom", "right")}
 _SMALLEST_AREA_PX = 16
 _SMALLEST_SHARE_OF_MEDIAN_AREA = 0.05
 _REASONS = {
@@ -40,8 +40,8 @@ def measure_cells(image: np.ndarray, labels: np.ndarray, *, pixel_size_um: float
     """Measure each labelled cell of a grey image, with its holes filled.
 
     Returns a row per label: `object`, `status` (`ok`, `border` or `debris`), `reason`, the bounding box in pixels
-    (`top`, `left`, `bottom`, `right`), `PARAMETERS` (NaN unless `ok`) and `length_unit`. An image with no labels gives
-    one row with status `empty`.
+    (`box_top`, `box_left`, `box_bottom`, `box_right`), `PARAMETERS` (NaN unless `ok`) and `length_unit`. An image with
+    no labels gives one row with status `empty`.
     """
     if image.shape != labels.shape:
         sizes = [" × ".join(map(str, array.shape[::-1])) for array in (labels, image)]
@@ -51,7 +51,7 @@ def measure_cells(image: np.ndarray, labels: np.ndarray, *, pixel_size_um: float
     unit = "px" if pixel_size_um is None else "µm"
     if not len(shapes["label"]):
         nothing = dict.fromkeys(_BOX, pd.array([None], dtype="Int64")) | dict.fromkeys(PARAMETERS, np.nan)
-        row = {"object": nothing["top"], "status": "empty", "reason": _REASONS["empty"], **nothing}
+        row = {"object": nothing["box_top"], "status": "empty", "reason": _REASONS["empty"], **nothing}
         return pd.DataFrame(row | {"length_unit": unit})
 
     status = _status(shapes, labels.shape)
@@ -73,7 +73,7 @@ def measure_cells(image: np.ndarray, labels: np.ndarray, *, pixel_size_um: float
             "object": pd.array(shapes["label"], dtype="Int64"),
             "status": status,
             "reason": [_REASONS[code] for code in status],
-            **{side: pd.array(shapes[side], dtype="Int64") for side in _BOX},
+            **{name: pd.array(shapes[side], dtype="Int64") for name, side in _BOX.items()},
             **{name: values[name] for name in PARAMETERS},
             "length_unit": unit,
         }
