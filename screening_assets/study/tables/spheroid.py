@@ -149,21 +149,29 @@ CLUSTER_ASSIGNMENTS = Table(
     ),
     per_item=True,
 )
+_COMPARATOR = Column("comparator", "text", "What the condition is compared with: the controls, or its `versus`.")
+_COUNTS = (
+    Column("count", "int", "Spheroids in the cluster. A specimen counts once."),
+    Column("n", "int", "Spheroids in any cluster of that level."),
+)
 CLUSTER_COUNTS = Table(
     "spheroid",
     "cluster_assignments",
     "cluster_counts",
-    "How many spheroids of each replicate fell in each cluster.",
+    "How many spheroids of each condition, and of its comparator, fell in each cluster on one plate.",
     (
         PLATE,
         *CONDITION,
         ROLE,
-        Column("versus", "text", "The comparator, where it is not the controls."),
-        Column("replicate", "text", "The well or dish."),
         _LEVEL,
         _CLUSTER,
-        Column("count", "int", "Its spheroids in that cluster. A specimen counts once."),
-        Column("n", "int", "Its spheroids in any cluster of that level."),
+        *_COUNTS,
+        Column("design_effect", "float", "The factor by which sharing wells or dishes raises the count's variance."),
+        _COMPARATOR,
+        Column("comparator_count", "int", "The comparator's spheroids in the cluster."),
+        Column("comparator_n", "int", "Its spheroids in any cluster of that level."),
+        Column("comparator_design_effect", "float", "Its design effect."),
+        REASON,
     ),
 )
 
@@ -183,11 +191,11 @@ PROPORTIONS = Table(
         ROLE,
         _LEVEL,
         _CLUSTER,
-        Column("count", "int", "Spheroids in the cluster."),
-        Column("n", "int", "Spheroids in any cluster of that level."),
+        *_COUNTS,
         Column("proportion", "float", "count / n."),
         Column("proportion_low", "float", "Lower end of its 95% interval."),
         Column("proportion_high", "float", "Upper end of that interval."),
+        _COMPARATOR,
         *_COMPARISON,
         REASON,
     ),

@@ -1,0 +1,173 @@
+"""Choosing a partition of standardised points: by silhouette on split halves, with its consistency."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+
+from screening_assets.heteroid.leiden import Graph, converge, find_communities, mutual_ranks, neighbour_graph
+
+NEIGHBOURS = (5, 10, 20, 35, 60, 100)
+RESOLUTIONS = (1.0, 0.6, 0.35, 0.2, 0.1, 0.04, 0.01)
+# A finer partition is preferred at this share of the best silhouette: the first if it is a local maximum, the second
+# if there is a gap between every two of its clusters.
+_NEARLY_AS_GOOD = 0.9
+_GOOD_ENOUGH_WITH_GAPS = 0.75
+_GAP_Z = 3.0
+
+Engine = Callable[[Graph, float, np.ndarray], np.ndarray]
+
+
+class Candidate(NamedTuple):
+    neighbours: int
+    resolution: float
+    n_clusters: int
+    silhouette: float
+    labels: np.ndarray
+
+
+@dataclass(frozen=True)
+class Partition:
+    """The chosen clusters. `labels`, `silhouettes` and `consistency` have a value per point."""
+
+    labels: np.ndarray
+    silhouettes: np.ndarray
+    consistency: np.ndarray
+    neighbours: int
+    resolution: float
+    has_gap: bool
+
+
+def choose_partition(
+    points: np.ndarray,
+    *,
+    smooth_points: np.ndarray,
+    resolutions: Sequence[float] = RESOLUTIONS,
+    repeats: int = 100,
+    rng: np.random.Generator,
+    engine: Engine = find_communities,
+) -> tuple[Partition | None, pd.DataFrame]:
+    """Find the number of clusters on training halves, then cluster all points and each test half into that many.
+
+    `smooth_points` are the points with their counts spread over the unit interval, so that the step from one whole
+    number to the next is not taken for a gap. Returns the partition, or None if no graph splits the points, and the
+    mean silhouette of every k and resolution.
+    """
+    n = len(points)
+    distances = cdist(points, points).astype(np.float32)
+    training, tests = [], []
+    for _ in range(repeats):
+        train, test = np.array_split(rng.permutation(n), 2)
+        training.append(_scan(distances[train][:, train], resolutions, engine))
+        tests.append((test, _best_by_count(_scan(distances[test][:, test], resolutions, engine))))
+    tried = pd.DataFrame([c[:4] for scan in training for c in scan], columns=Candidate._fields[:4])
+    search = tried.groupby(["neighbours", "resolution"], as_index=False).agg(
+        n_clusters=("n_clusters", "median"), silhouette=("silhouette", "mean")
+    )
+    search["n_clusters"] = search["n_clusters"].round().astype(int)
+
+    whole = _best_by_count(_scan(distances, resolutions, engine))
+    if not whole:
+        return None, search
+    by_split = pd.DataFrame([{k: c.silhouette for k, c in _best_by_count(scan).items()} for scan in training])
+    curve = by_split.mean()[by_split.count() >= repeats / 2].reindex(sorted(whole)).dropna()
+    if curve.empty:
+        curve = pd.Series({count: candidate.silhouette for count, candidate in sorted(whole.items())})
+    chosen = whole[_choose_count(curve, lambda count: all(_gaps(smooth_points, whole[count].labels)))]
+    graph = neighbour_graph(mutual_ranks(distances), chosen.neighbours)
+    labels = converge(graph, chosen.resolution, chosen.labels, seed=int(rng.integers(2**31)))
+    if labels.max() == 0:
+        return None, search
+    partition = Partition(
+        labels,
+        silhouettes(distances, labels),
+        _consistency(labels, tests),
+        chosen.neighbours,
+        chosen.resolution,
+        any(_gaps(smooth_points, labels)),
+    )
+    return partition, search
+
+
+def silhouettes(distances: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Each point's silhouette (Rousseeuw 1987), for two or more clusters numbered from 0."""
+    sizes = np.bincount(labels)
+    own = labels, np.arange(len(labels))
+    sums = (labels == np.arange(len(sizes))[:, None]).astype(distances.dtype) @ distances
+    others = sizes[labels] - 1
+    within = sums[own] / np.maximum(others, 1)
+    sums[own] = np.inf
+    nearest = (sums / sizes[:, None]).min(axis=0)
+    return (nearest - within) / np.maximum(np.maximum(nearest, within), 1e-12) * (others > 0)
+
+
+def _scan(distances: np.ndarray, resolutions: Sequence[float], engine: Engine) -> list[Candidate]:
+    """Partition the graph of each k at each resolution, starting each from the one before."""
+    n = len(distances)
+    ranks = mutual_ranks(distances)
+    scores: dict[bytes, float] = {}
+    candidates = []
+    for k in (k for k in NEIGHBOURS if k <= n / 3):
+        graph = neighbour_graph(ranks, k)
+        labels, count = np.arange(n), n
+        for resolution in resolutions:
+            if count > 1:
+                labels = engine(graph, resolution, labels)
+                count = int(labels.max()) + 1
+            key = labels.tobytes()
+            if key not in scores:
+                scores[key] = float(silhouettes(distances, labels).mean()) if count > 1 else np.nan
+            candidates.append(Candidate(k, resolution, count, scores[key], labels))
+    return candidates
+
+
+def _best_by_count(candidates: list[Candidate]) -> dict[int, Candidate]:
+    split = (candidate for candidate in candidates if candidate.n_clusters > 1)
+    return {candidate.n_clusters: candidate for candidate in sorted(split, key=lambda c: c.silhouette)}
+
+
+def _choose_count(curve: pd.Series, is_separated: Callable[[int], bool]) -> int:
+    best = curve.max()
+    peaks = (curve >= curve.shift(1, fill_value=-1)) & (curve >= curve.shift(-1, fill_value=-1))
+    for count in curve.index[::-1]:
+        if peaks[count] and curve[count] >= _NEARLY_AS_GOOD * best:
+            return int(count)
+        if curve[count] >= _GOOD_ENOUGH_WITH_GAPS * best and is_separated(count):
+            return int(count)
+    return int(curve.idxmax())
+
+
+def _gaps(points: np.ndarray, labels: np.ndarray) -> list[bool]:
+    """For each pair of clusters, whether points are clearly scarcer somewhere between them than at both centres."""
+    gaps = []
+    for a, b in combinations(range(labels.max() + 1), 2):
+        first, second = points[labels == a], points[labels == b]
+        step = np.median(second, axis=0) - np.median(first, axis=0)
+        along = (np.vstack([first, second]) - np.median(first, axis=0)) @ step / max(step @ step, 1e-12)
+        counts = (np.abs(along[:, None] - np.linspace(0, 1, 9)) <= 1 / 6).sum(axis=0)
+        peak, valley = min(counts[0], counts[-1]), counts[1:-1].min()
+        gaps.append(bool(peak - valley > _GAP_Z * np.sqrt(peak + valley)))
+    return gaps
+
+
+def _consistency(labels: np.ndarray, tests: list[tuple[np.ndarray, dict[int, Candidate]]]) -> np.ndarray:
+    """How often each point gets its majority label. A cluster with no partner in the model is a label of its own."""
+    count = labels.max() + 1
+    votes = np.zeros((len(labels), count + 1))
+    for members, candidates in tests:
+        found = np.zeros(len(members), int)
+        if candidates:
+            found = candidates[min(candidates, key=lambda other: (abs(other - count), -other))].labels
+        overlap = np.zeros((found.max() + 1, count))
+        np.add.at(overlap, (found, labels[members]), 1)
+        partner = np.full(len(overlap), count)
+        rows, columns = linear_sum_assignment(overlap, maximize=True)
+        partner[rows] = columns
+        votes[members, partner[found]] += 1
+    total = votes.sum(axis=1)
+    return np.divide(votes[:, :count].max(axis=1), total, out=np.full(len(labels), np.nan), where=total > 0)
