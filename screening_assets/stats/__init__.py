@@ -1,0 +1,22 @@
+"""The hit test that all assays share, dose-response fits and quality checks. See docs/statistics.md."""
+
+from screening_assets.stats.contrasts import compare_plate
+from screening_assets.stats.design import Comparison, comparisons
+from screening_assets.stats.effects import combine_plates, combine_readouts
+from screening_assets.stats.grouping import CONDITION
+from screening_assets.stats.hits import adjust_fdr, call_hits
+from screening_assets.stats.replicates import Readout, replicate_ids, summarise_replicates
+
+__all__ = [
+    "CONDITION",
+    "Comparison",
+    "Readout",
+    "adjust_fdr",
+    "call_hits",
+    "combine_plates",
+    "combine_readouts",
+    "compare_plate",
+    "comparisons",
+    "replicate_ids",
+    "summarise_replicates",
+]

@@ -1,0 +1,165 @@
+"""What each condition is compared with: the controls of its plate, group and time, or its `versus`."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from screening_assets.stats.grouping import CONDITION, fold, group_rows, members
+
+CONTROLS = "controls"
+_KEY = ["plate", *CONDITION, "role"]
+
+
+@dataclass(frozen=True)
+class Design:
+    """The conditions in a table, and their comparators.
+
+    An *arm* is a condition or, numbered after those, all the controls of one plate, group and time together.
+    """
+
+    conditions: pd.DataFrame
+    condition: np.ndarray
+    """Each row's condition."""
+    controls: np.ndarray
+    """For each condition, the arm of its matched controls."""
+    comparator: np.ndarray
+    """For each condition, the arm it is compared with, or -1."""
+    label: np.ndarray
+    reason: np.ndarray
+    is_control: np.ndarray
+
+    @property
+    def n_arms(self) -> int:
+        return int(self.controls.max(initial=-1)) + 1
+
+    def arm_rows(self) -> tuple[np.ndarray, np.ndarray]:
+        """Rows and the arms they are in. A control's row is in two."""
+        controls = np.flatnonzero(self.is_control[self.condition])
+        rows = np.concatenate([np.arange(len(self.condition)), controls])
+        return rows, np.concatenate([self.condition, self.controls[self.condition[controls]]])
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One condition on one plate. Rows are positions in the table, whatever their status."""
+
+    key: dict[str, Any]
+    rows: np.ndarray
+    comparator_rows: np.ndarray
+    comparator: str
+    reason: str | None
+    """Why there is no comparator."""
+
+
+def comparisons(items: pd.DataFrame) -> list[Comparison]:
+    """Every sample and positive condition of each plate, with the rows it is to be compared with."""
+    design = read_design(items)
+    rows, arm = design.arm_rows()
+    arms = [rows[inside] for inside in members(arm, design.n_arms)] + [rows[:0]]
+    return [
+        Comparison(key, arms[index], arms[design.comparator[index]], design.label[index], design.reason[index])
+        for index, key in enumerate(design.conditions.to_dict("records"))
+        if key["role"] in ("sample", "positive") and not pd.isna(key["treatment"])
+    ]
+
+
+def read_design(rows: pd.DataFrame) -> Design:
+    """Find the conditions among annotated items or replicates, and give each its comparator or a reason."""
+    role = rows["role"].to_numpy()
+    # A treatment that is `positive` in some wells and `sample` in others is still one condition.
+    kind = (role == "control") + 2 * (role == "blank") + 3 * pd.isna(role)
+    condition, first = group_rows(rows, ["plate", *CONDITION], kind)
+    conditions = rows[_KEY].iloc[first].reset_index(drop=True)
+    conditions.loc[np.unique(condition[role == "positive"]), "role"] = "positive"
+
+    is_control = kind[first] == 1
+    controls = len(first) + group_rows(conditions, ["plate", "group", "time_h"])[0]
+    comparator = np.where(np.isin(controls, controls[is_control]), controls, -1)
+    label = np.full(len(first), CONTROLS, object)
+    reason = np.full(len(first), None, object)
+    reason[comparator < 0] = "The plate has no controls in this group at this time."
+
+    if named := _versus_by_condition(rows, condition):
+        finder = _Finder(conditions, controls)
+        for index, texts in named.items():
+            found = {finder.find(index, text) for text in texts} - {(index, finder.label(index, index), None)}
+            if len(found) > 1:
+                comparator[index], reason[index] = -1, f"Its wells differ in `versus`: {', '.join(sorted(texts))}."
+            elif found:
+                comparator[index], label[index], reason[index] = found.pop()
+
+    untested = kind[first] > 0
+    comparator[untested] = -1
+    reason[untested] = "Blanks are never tested."
+    return Design(conditions, condition, controls, comparator, label, reason, is_control)
+
+
+def _versus_by_condition(rows: pd.DataFrame, condition: np.ndarray) -> dict[int, set[str]]:
+    named: dict[int, set[str]] = defaultdict(set)
+    versus = rows["versus"].to_numpy()
+    for row in group_rows(rows, ["versus"], condition)[1]:
+        if fold(versus[row]):
+            named[int(condition[row])].add(versus[row])
+    return named
+
+
+class _Finder:
+    """Looks up a `versus` among the conditions of the same plate and time."""
+
+    def __init__(self, conditions: pd.DataFrame, controls: np.ndarray) -> None:
+        self.rows = conditions.to_dict("records")
+        self.controls = controls
+        self.scan = group_rows(conditions, ["plate", "time_h"])[0]
+        self.by_name: dict[tuple[int, str, str], list[int]] = defaultdict(list)
+        self.controls_of: dict[tuple[int, str], list[int]] = defaultdict(list)
+        for index, row in enumerate(self.rows):
+            if row["role"] in ("control", "positive", "sample"):
+                self.by_name[self.scan[index], fold(row["group"]), fold(row["treatment"])].append(index)
+            if row["role"] == "control":
+                self.controls_of[self.scan[index], fold(row["group"])].append(index)
+
+    def find(self, index: int, text: str) -> tuple[int, str, str | None]:
+        """The arm that `text` names, its label, and the reason if there is none."""
+        # Names may hold colons themselves, so each colon is tried as the end of a group's name.
+        readings = [(self.rows[index]["group"], text)]
+        readings += [(text[:at], text[at + 1 :]) for at, letter in enumerate(text) if letter == ":"]
+        for group, name in readings:
+            controls = self.controls_of.get((self.scan[index], fold(group)), [])
+            found = self._named(self.scan[index], fold(group), name)
+            if not found and fold(name) in ("control", CONTROLS):
+                found = controls
+            if not found:
+                continue
+            if found == controls or (len(found) > 1 and set(found) <= set(controls)):
+                return int(self.controls[found[0]]), self._in_group(index, found[0], CONTROLS), None
+            if len(found) > 1:
+                return -1, text, f"`versus` names {text!r}, which the plate has at several doses. Add the dose."
+            return found[0], self.label(index, found[0]), None
+        return -1, text, f"`versus` names {text!r}, which is not on this plate at this time."
+
+    def _named(self, scan: int, group: str, text: str) -> list[int]:
+        if whole := self.by_name.get((scan, group, fold(text))):
+            return whole
+        from screening_assets.ingest.doses import split_dose
+
+        name, dose, unit = split_dose(text.strip())
+        return [
+            index
+            for index in self.by_name.get((scan, group, fold(name)), [])
+            if dose is not None
+            and math.isclose(self.rows[index]["dose"], dose, rel_tol=1e-6)
+            and (dose == 0 or fold(self.rows[index]["unit"]) == fold(unit))
+        ]
+
+    def label(self, index: int, found: int) -> str:
+        row = self.rows[found]
+        dose = "" if pd.isna(row["dose"]) else f" {row['dose']:g} {row['unit'] or ''}".rstrip()
+        return self._in_group(index, found, f"{row['treatment']}{dose}")
+
+    def _in_group(self, index: int, found: int, name: str) -> str:
+        group = self.rows[found]["group"]
+        return name if fold(group) == fold(self.rows[index]["group"]) else f"{group}: {name}"

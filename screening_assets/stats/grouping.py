@@ -1,0 +1,87 @@
+"""Numbering the groups of a table's rows, and summing over them.
+
+Missing keys form groups of their own, and the numbering does not depend on the order of the rows.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+CONDITION = ["treatment", "dose", "unit", "group", "time_h"]
+"""The columns that name a condition."""
+
+_CASELESS = ("treatment", "group")
+
+
+def group_rows(frame: pd.DataFrame, columns: Sequence[str], *more: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's group, and each group's first row. `more` are further keys, as non-negative integers."""
+    groups = np.zeros(len(frame), np.int64)
+    for codes in (*(_codes(frame[name].to_numpy(), name) for name in columns), *more):
+        size = int(codes.max(initial=0)) + 1
+        if size > 1:
+            groups = pd.factorize(groups * size + codes, sort=True)[0]
+    first = np.zeros(groups.max(initial=-1) + 1, np.int64)
+    first[groups[::-1]] = np.arange(len(groups))[::-1]
+    return groups, first
+
+
+def _codes(values: np.ndarray, name: str) -> np.ndarray:
+    codes, distinct = pd.factorize(values)
+    if name in _CASELESS:
+        distinct = np.array([fold(value) for value in distinct], object)
+    elif name in ("dose", "time_h"):
+        # 0.1 µM and 100 nM can differ in the last bit once converted.
+        distinct = np.array([float(f"{value:.9g}") for value in distinct])
+    rank = np.unique(distinct, return_inverse=True)[1]
+    return np.append(rank + 1, 0)[codes]
+
+
+def fold(name: object) -> str:
+    """A name as it is compared: without regard to case or spacing. A missing name is empty."""
+    return "" if pd.isna(name) else " ".join(str(name).split()).casefold()
+
+
+def floats(frame: pd.DataFrame, column: str) -> np.ndarray:
+    """A numeric or boolean column, nullable or not, with NaN for what is missing."""
+    return frame[column].to_numpy(float, na_value=np.nan)
+
+
+def members(groups: np.ndarray, size: int) -> list[np.ndarray]:
+    """The rows of each group, in their order."""
+    order = np.argsort(groups, kind="stable")
+    return np.split(order, np.cumsum(np.bincount(groups, minlength=size)))[:-1]
+
+
+def total(groups: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
+    """The sum of each group's values."""
+    return np.bincount(groups, values, size).astype(float, copy=False)
+
+
+def smallest(groups: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
+    """The minimum of each group's values, ignoring NaN. NaN for a group with none."""
+    result = np.full(size, np.nan)
+    np.fmin.at(result, groups, values)
+    return result
+
+
+def largest(groups: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
+    """The maximum of each group's values, ignoring NaN. NaN for a group with none."""
+    return -smallest(groups, -values, size)
+
+
+def median(groups: np.ndarray, values: np.ndarray, size: int, weights: np.ndarray | None = None) -> np.ndarray:
+    """The median of each group's finite values. Weights are whole numbers."""
+    usable = np.flatnonzero(np.isfinite(values))
+    usable = usable[np.lexsort((values[usable], groups[usable]))]
+    if weights is not None:
+        usable = np.repeat(usable, weights[usable].astype(int))
+    counts = np.bincount(groups[usable], minlength=size)
+    ordered = np.append(values[usable], np.nan)
+    starts = np.cumsum(counts) - counts
+    return np.where(counts > 0, (ordered[starts + (counts - 1) // 2] + ordered[starts + counts // 2]) / 2, np.nan)
+
+
+def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    """`top / bottom`, and NaN where `bottom` is not positive."""
+    return np.divide(top, bottom, out=np.full(np.broadcast(top, bottom).shape, np.nan), where=bottom > 0)
