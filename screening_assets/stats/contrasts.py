@@ -9,14 +9,15 @@ from scipy.special import stdtr
 from screening_assets.stats.arms import Arms
 from screening_assets.stats.design import Design, read_design
 from screening_assets.stats.grouping import floats, group_rows, median, ratio, total
-from screening_assets.stats.variance import Spread, in_line, pool, satterthwaite
+from screening_assets.stats.variance import Lenders, Spread, pool, satterthwaite
 
 ENOUGH_DF = 4
 """With fewer degrees of freedom between replicates, their variance is assumed rather than estimated."""
 LIBRARY_TREATMENTS = 50
 MAD_TO_SD = 1.4826
 _SMALLEST_BULK = 10
-_TAIL_DF = 8
+_MOVED_ERRORS = 4
+_TAIL_DF = 6
 """One score is taken to have tails as heavy as Student's t with this many degrees of freedom."""
 
 
@@ -34,29 +35,16 @@ def compare_plate(replicates: pd.DataFrame, *, dish_variance: float = 0.1) -> pd
     readout, first_of_readout = group_rows(replicates, ["readout"])
     width = len(first_of_readout)
 
-    def cells(arms: np.ndarray) -> np.ndarray:
-        return (arms[:, None] * width + np.arange(width)).ravel()
-
     arms = _collect(replicates, design, readout, width, between=dish_variance / (1 - dish_variance))
-    scan = np.zeros(design.n_arms, int)
-    scan[: len(design.controls)] = scan[design.controls] = group_rows(design.conditions, ["plate", "time_h"])[0]
-    lends = np.ones(design.n_arms, bool)
-    lends[: len(design.controls)] = design.conditions["role"].isin(["sample", "positive"])
 
     tested = np.flatnonzero(~design.is_control)
     matched = np.repeat(design.comparator[tested] >= 0, width)
     target = np.where(design.comparator >= 0, design.comparator, design.controls)[tested]
     # A control that `versus` picks out by name has the variance of all its fellow controls.
-    kin = np.concatenate([np.where(design.is_control, design.controls, -1), np.full(design.n_arms, -1)])[target]
-    own, comparator = cells(tested), cells(target)
-    test = _t_tests(
-        arms,
-        block=cells(scan),
-        lends=np.repeat(lends, width),
-        own=own,
-        comparator=comparator,
-        kin=cells(np.where(kin >= 0, kin, target)),
-    )
+    kin = np.arange(design.n_arms)
+    kin[np.flatnonzero(design.is_control)] = design.controls[design.is_control]
+    own, comparator = _cells(tested, width), _cells(target, width)
+    test = _t_tests(arms, _lenders(design, arms, width), own=own, comparator=comparator, kin=_cells(kin[target], width))
     reason = _reasons(arms, own, comparator, np.repeat(design.reason[tested], width), test)
     for name in ("se", "df", "null_se", "null_df", "scale"):
         test[name] = np.where(pd.isna(reason), test[name], np.nan)
@@ -94,6 +82,27 @@ def two_sided(difference: np.ndarray, se: np.ndarray, df: np.ndarray) -> np.ndar
     return 2 * stdtr(df, -np.abs(ratio(difference, se)))
 
 
+def _cells(arms: np.ndarray, width: int) -> np.ndarray:
+    return (arms[:, None] * width + np.arange(width)).ravel()
+
+
+def _lenders(design: Design, arms: Arms, width: int) -> Lenders:
+    size = len(design.conditions)
+    scan = np.zeros(design.n_arms, int)
+    scan[:size] = scan[design.controls] = group_rows(design.conditions, ["plate", "time_h"])[0]
+    controls = _cells(np.concatenate([design.controls, np.arange(size, design.n_arms)]), width)
+    lends = np.ones(design.n_arms, bool)
+    lends[:size] = design.conditions["role"].isin(["sample", "positive"])
+    lenders = Lenders(_cells(scan, width), controls, np.repeat(lends, width), np.ones(arms.size, bool))
+
+    # Strong drugs may be most of the plate, and inflate its variance: the controls' own then shows that they moved.
+    typical = arms.spread.only(lenders.in_line(arms.spread)).summed(lenders.block).variance
+    variance = np.fmin(typical, np.fmax(arms.spread.variance[controls], typical / _MOVED_ERRORS))
+    error = np.sqrt(ratio(variance, arms.precision) + ratio(variance, arms.precision[controls]))
+    moved = (np.abs(arms.mean - arms.mean[controls]) > _MOVED_ERRORS * error).reshape(design.n_arms, width)
+    return replace(lenders, moved=np.repeat(moved.any(axis=1), width))
+
+
 def _collect(replicates: pd.DataFrame, design: Design, readout: np.ndarray, width: int, *, between: float) -> Arms:
     rows, arm = design.arm_rows()
     score, n, sd = (floats(replicates, name)[rows] for name in ("score", "n", "sd"))
@@ -104,12 +113,12 @@ def _collect(replicates: pd.DataFrame, design: Design, readout: np.ndarray, widt
 
 
 def _t_tests(
-    assuming: Arms, *, block: np.ndarray, lends: np.ndarray, own: np.ndarray, comparator: np.ndarray, kin: np.ndarray
+    assuming: Arms, lenders: Lenders, *, own: np.ndarray, comparator: np.ndarray, kin: np.ndarray
 ) -> dict[str, np.ndarray]:
     """The difference between cells `own` and `comparator`, its error, and its error if there is no effect."""
-    arms = replace(assuming, between=_estimate_between(assuming, block, lends))
-    seen = pool(arms.spread, block=block, lends=lends, own=own, comparator=kin)
-    inside = pool(arms.within, block=block, lends=lends, own=own, comparator=kin)
+    arms = replace(assuming, between=_estimate_between(assuming, lenders))
+    seen = pool(arms.spread, lenders, own=own, comparator=kin)
+    inside = pool(arms.within, lenders, own=own, comparator=kin)
     own_share, other_share = (ratio(np.ones(len(own)), arms.precision[cell]) for cell in (own, comparator))
     difference = arms.mean[own] - arms.mean[comparator]
     tails = _tail_df(arms.count[own], arms.count[comparator])
@@ -123,7 +132,8 @@ def _t_tests(
     widening = np.where(inside.erratic, inside.own.variance - item_variance, 0) * assuming.sampling_share[own]
     expected = ratio(item_variance + widening, assuming.precision[own])
     expected += ratio(item_variance, assuming.precision[comparator])
-    expected_df = np.minimum(inside.common.df, _tail_df(arms.items[own], arms.items[comparator]))
+    # The assumed part is known rather than estimated, which leaves only its tails to allow for.
+    expected_df = np.minimum(inside.common.df, 2 * tails)
     # Replicates that differ by more than is assumed are believed, with the uncertainty of that excess.
     excess_df = ratio(seen.common.df, 1 - ratio(expected, variance))
     variance = np.where(assumed, np.fmax(variance, expected), variance)
@@ -149,11 +159,11 @@ def _t_tests(
     }
 
 
-def _estimate_between(arms: Arms, block: np.ndarray, lends: np.ndarray) -> np.ndarray:
+def _estimate_between(arms: Arms, lenders: Lenders) -> np.ndarray:
     """The variance between replicates over that within, by the method of moments. It weighs unequal counts."""
-    typical = in_line(arms.spread.only(lends), block)
+    block, typical = lenders.block, lenders.in_line(arms.spread)
     spread = arms.spread.only(typical).summed(block)
-    within = arms.within.only(in_line(arms.within.only(lends), block)).summed(block)
+    within = arms.within.only(lenders.in_line(arms.within)).summed(block)
     shared, sampled = (Spread(part, typical).only(typical).summed(block).squares for part in arms.expected_squares())
     estimate = np.maximum(ratio(ratio(spread.squares, within.variance) - sampled, shared), 0)
     known = (spread.df >= ENOUGH_DF) & (within.df >= ENOUGH_DF) & np.isfinite(estimate)
@@ -186,7 +196,7 @@ def _bulk_z(design: Design, means: np.ndarray, width: int) -> np.ndarray:
     library = total(plate[one_each], sample[one_each], 0)[plate] >= LIBRARY_TREATMENTS
 
     means = means[: len(conditions) * width]
-    stratum = (design.controls[:, None] * width + np.arange(width)).ravel()
+    stratum = _cells(design.controls, width)
     size = design.n_arms * width
     bulk = np.where(np.repeat(sample & library, width), means, np.nan)
     centre = median(stratum, bulk, size)[stratum]

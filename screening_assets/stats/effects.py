@@ -96,6 +96,8 @@ def _combine(contrasts: pd.DataFrame, cell: np.ndarray, size: int) -> dict[str, 
     counts = {name: total(cell[used], floats(contrasts, name)[used], size) for name in ("n", "n_items")}
     used &= np.isfinite(floats(contrasts, "difference"))
     cell = cell[used]
+    # One scale for all doses of a treatment, whichever plates they are on, keeps their effects comparable.
+    series = group_rows(contrasts, ["treatment", "group", "time_h", "readout", "comparator"])[0][used]
 
     def column(name: str) -> np.ndarray:
         return floats(contrasts, name)[used]
@@ -115,7 +117,9 @@ def _combine(contrasts: pd.DataFrame, cell: np.ndarray, size: int) -> dict[str, 
 
     # Plates that disagree by more than their errors allow widen the error.
     disagreement = ratio(plates * summed((share * (column("difference") - difference[cell])) ** 2), plates - 1.0)
-    excess_df = ratio(np.maximum(plates - 1.0, ENOUGH_DF), 1 - ratio(variance, disagreement))
+    # Where the variance between dishes was assumed, the plates are all the evidence there is on it.
+    evidence = np.where(summed(column("assumed")) > 0, plates - 1.0, np.maximum(plates - 1.0, ENOUGH_DF))
+    excess_df = ratio(evidence, 1 - ratio(variance, disagreement))
     se, df = np.sqrt(np.where(disagreement > variance, disagreement, variance)), np.fmin(df, excess_df)
 
     # But an effect that is clear on the weakest plate is not put in doubt by being stronger on the others.
@@ -123,6 +127,8 @@ def _combine(contrasts: pd.DataFrame, cell: np.ndarray, size: int) -> dict[str, 
     weakest = np.clip(0, smallest(cell, least, size), largest(cell, least, size))
     null_variance, null_df = error(column("null_se"), column("null_df"))
 
+    scaled = np.isfinite(column("scale"))
+    scale = ratio(total(series, np.nan_to_num(column("scale")) ** 2, 0), total(series, scaled, 0))[series]
     on_library = np.isfinite(column("bulk_z"))
     return {
         **counts,
@@ -130,7 +136,7 @@ def _combine(contrasts: pd.DataFrame, cell: np.ndarray, size: int) -> dict[str, 
         "se": se,
         "df": df,
         "p_value": np.fmin(two_sided(difference, se, df), two_sided(weakest, np.sqrt(null_variance), null_df)),
-        "shift": ratio(difference, np.sqrt(summed(share * column("scale") ** 2))),
+        "shift": ratio(difference, np.sqrt(summed(share * scale))),
         "bulk_z": ratio(summed(share * np.nan_to_num(column("bulk_z"))), summed(share * on_library)),
     }
 

@@ -31,7 +31,9 @@ def call_hits(effects: pd.DataFrame) -> pd.DataFrame:
     after = hits.columns.get_loc("p_value") + 1
     hits.insert(after, "q_value", q_value)
     hits.insert(after + 1, "hit", pd.arrays.BooleanArray(hit, np.isnan(q_value)))
-    like_the_rest = f"It differs from the controls, but lies within {BULK_DISTANCE:g} robust SDs of the plate's samples."
+    like_the_rest = (
+        f"It differs from the controls, but lies within {BULK_DISTANCE:g} robust SDs of the plate's samples."
+    )
     hits.insert(after + 2, "reason", np.where(in_bulk, like_the_rest, effects["reason"].to_numpy(object)))
     strength = np.nan_to_num(floats(effects, "effect"), nan=-1)
     return hits.iloc[np.lexsort((group_rows(effects, CONDITION)[0], -strength, ~hit))].reset_index(drop=True)

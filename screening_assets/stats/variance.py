@@ -1,7 +1,8 @@
 """Pooling variance over a plate, so that three wells can show an effect.
 
 A drug can make its wells very variable, or (by killing them) very alike. Neither may set the yardstick for the other
-conditions, so a comparison borrows only from conditions whose variance is in line with the plate's and with its own.
+conditions. So a comparison borrows freely only from conditions that resemble its controls; from those that moved, and
+from other groups, it borrows only when that does not lower its variance, nor raise it implausibly.
 """
 
 from dataclasses import dataclass
@@ -12,9 +13,10 @@ from scipy.special import chdtri, fdtrc
 from screening_assets.stats.grouping import median, ratio, total
 
 # Tail probabilities of F tests.
-_ODD_CONDITION = 0.005
-_QUIETER_PLATE = 0.05
-_NOISIER_PLATE = 0.01
+_ODD_IF_MOVED = 0.01
+_ODD_IF_UNMOVED = 1e-4
+_QUIETER_LENDERS = 0.05
+_NOISIER_LENDERS = 0.02
 _ERRATIC_CONDITION = 0.01
 _MEDIAN_EFFICIENCY = 0.5
 
@@ -47,7 +49,7 @@ class Spread:
         """For each element, the total of its group."""
         return Spread(total(groups, self.squares, 0), total(groups, self.df, 0))[groups]
 
-    def exceeds(self, other: "Spread", level: float) -> np.ndarray:
+    def exceeds(self, other: "Spread", level: float | np.ndarray) -> np.ndarray:
         """Whether this variance is significantly the larger one. False where either is unknown."""
         mine, theirs = self.variance, other.variance
         return ((theirs == 0) & (mine > 0)) | (fdtrc(self.df, other.df, ratio(mine, theirs)) < level)
@@ -69,40 +71,58 @@ class Pooled:
     """The condition varies far more than `quiet`."""
 
 
-def in_line(spread: Spread, block: np.ndarray) -> np.ndarray:
-    """Which conditions have a variance that is typical of their block."""
-    size = block.max(initial=-1) + 1
-    unbiased = ratio(spread.squares, chdtri(spread.df, 0.5))
-    # Wells that are exactly alike are saturated, and say nothing on the noise of the others.
-    varying = spread.only(unbiased > 0)
-    middle = median(block, np.where(unbiased > 0, unbiased, np.nan), size, np.ceil(np.sqrt(spread.df)))[block]
-    df = varying.summed(block).df * _MEDIAN_EFFICIENCY
-    kept = (varying.df > 0) & ~_differ(spread, Spread(middle * df, df))
-    return (varying.df > 0) & ~_differ(spread, spread.only(kept).summed(block) - spread.only(kept))
+@dataclass(frozen=True)
+class Lenders:
+    """Where each element may find more degrees of freedom."""
+
+    block: np.ndarray
+    """Its readout, plate and time."""
+    stratum: np.ndarray
+    """The same, and its group."""
+    lends: np.ndarray
+    moved: np.ndarray
+    """On some readout, its mean is clearly not that of its controls."""
+
+    def in_line(self, spread: Spread) -> np.ndarray:
+        """Which lenders have a variance that is typical of their block."""
+        # Wells that are exactly alike are saturated, and say nothing on the noise of the others.
+        varying = self.lends & (spread.squares > 0)
+        unbiased = np.where(varying, ratio(spread.squares, chdtri(spread.df, 0.5)), np.nan)
+        middle = median(self.block, unbiased, self.block.max(initial=-1) + 1, np.ceil(np.sqrt(spread.df)))[self.block]
+        df = spread.only(varying).summed(self.block).df * _MEDIAN_EFFICIENCY
+        # Scores have heavy tails, so an odd variance in a condition that did not move is more likely chance.
+        level = np.where(self.moved, _ODD_IF_MOVED, _ODD_IF_UNMOVED)
+
+        def like(other: Spread) -> np.ndarray:
+            return varying & ~spread.exceeds(other, level) & ~other.exceeds(spread, level)
+
+        kept = spread.only(like(Spread(middle * df, df)))
+        return like(kept.summed(self.block) - kept)
 
 
-def _differ(one: Spread, other: Spread) -> np.ndarray:
-    return one.exceeds(other, _ODD_CONDITION) | other.exceeds(one, _ODD_CONDITION)
-
-
-def pool(spread: Spread, *, block: np.ndarray, lends: np.ndarray, own: np.ndarray, comparator: np.ndarray) -> Pooled:
-    """Pool `spread` for each pair of elements `own`, `comparator`, borrowing from those of the block that `lends`."""
-    lent = spread.only(in_line(spread.only(lends), block))
-    rest = lent.summed(block)[own] - lent[comparator]
-    others = rest - lent[own]
-    quiet = _borrow(spread[comparator], others)
+def pool(spread: Spread, lenders: Lenders, *, own: np.ndarray, comparator: np.ndarray) -> Pooled:
+    """Pool `spread` for each pair of elements `own` and `comparator`."""
+    lent = spread.only(lenders.in_line(spread))
+    unmoved = lent.only(~lenders.moved)
+    together = lenders.stratum[own] == lenders.stratum[comparator]
+    near = unmoved.summed(lenders.stratum)[comparator] - unmoved[comparator]
+    far = lent.summed(lenders.block)[comparator] - lent[comparator] - near
+    own_near = unmoved[own].only(together)
+    other_near, other_far = near - own_near, far - (lent[own] - own_near)
+    quiet = _borrow(spread[comparator], other_near, other_far)
     return Pooled(
         own=spread[own],
-        common=_borrow(spread[own] + spread[comparator], others),
+        common=_borrow(spread[own] + spread[comparator], other_near, other_far),
         quiet=quiet,
-        yardstick=_borrow(spread[comparator], rest),
+        yardstick=_borrow(spread[comparator], near, far),
         erratic=spread[own].exceeds(quiet, _ERRATIC_CONDITION),
     )
 
 
-def _borrow(base: Spread, others: Spread) -> Spread:
-    unlike = base.exceeds(others, _QUIETER_PLATE) | (others.exceeds(base, _NOISIER_PLATE) & (base.squares > 0))
-    return base + others.only(~unlike & (others.df > 0))
+def _borrow(base: Spread, near: Spread, far: Spread) -> Spread:
+    base = base + near.only((near.df > 0) & ~base.exceeds(near, _QUIETER_LENDERS))
+    unlike = (far.variance < base.variance) | (far.exceeds(base, _NOISIER_LENDERS) & (base.squares > 0))
+    return base + far.only((far.df > 0) & ~unlike)
 
 
 def satterthwaite(first: np.ndarray, first_df: np.ndarray, second: np.ndarray, second_df: np.ndarray) -> np.ndarray:
