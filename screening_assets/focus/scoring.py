@@ -1,0 +1,157 @@
+"""Scoring a plate: each cell's distance, and each condition against its comparator (Imai et al. 2022, steps 2, 3)."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from screening_assets import stats
+from screening_assets.focus import readouts
+from screening_assets.focus.cells import CONTROLS, Plate, Stratum, arrange
+from screening_assets.focus.unit_space import Standardiser, fit_scalings, held_out_distances, most_distant, tame
+from screening_assets.stats.grouping import group_rows
+
+# With fewer wells, their distances from each other repeat the same difference and understate the wells' spread.
+_FEWEST_WELLS_TO_TEST_DISTANCES = 3
+_MAP = ["plate", *stats.CONDITION, "role", "versus", "well", "dish", "specimen", "status"]
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """A sample's usable cells, well by well, with their distances from one unit space."""
+
+    key: dict[str, Any]
+    rows: list[np.ndarray]
+    distances: list[np.ndarray]
+    far_limit: float
+
+
+@dataclass(frozen=True)
+class ScoredPlate:
+    """A plate's `replicates` and `contrasts` for the hit test, and the ranking of its cells."""
+
+    replicates: pd.DataFrame
+    contrasts: pd.DataFrame
+    plate: Plate
+    spaces: pd.DataFrame
+    samples: list[Ranked]
+    top_fraction: float
+
+    @cached_property
+    def anomalies(self) -> pd.DataFrame:
+        """The plate's cells with `unit_space`, `distance`, `anomaly` and `far_out`, or a status that says why not."""
+        cells = self.plate.cells
+        space, distance = np.full(len(cells), None, object), np.full(len(cells), np.nan)
+        anomaly, far_out = np.zeros((2, len(cells)), bool)
+        # Targets come last: a well that is also a `versus` is shown against its own comparator.
+        for sample in sorted(self.samples, key=lambda sample: not sample.key["is_comparator"]):
+            rows, distances = np.concatenate(sample.rows), np.concatenate(sample.distances)
+            space[rows], distance[rows] = sample.key["unit_space"], distances
+            anomaly[rows], far_out[rows] = most_distant(distances, self.top_fraction), distances > sample.far_limit
+
+        unscored = np.isnan(distance)
+        status, reason = (cells[name].to_numpy(object, copy=True) for name in ("status", "reason"))
+        left = self.plate.usable & unscored
+        status[left], reason[left] = "no_controls", "The plate has nothing to compare this cell with."
+        for stratum in self.plate.strata:
+            rows = np.concatenate([well for sample in (*stratum.references, *stratum.targets) for well in sample.wells])
+            if len(rows := rows[left[rows]]):
+                causes = self.spaces.loc[self.spaces["unit_space"] == stratum.name, "reason"]
+                status[rows], reason[rows] = "no_unit_space", f"No parameter can be used. {causes.iloc[0]}"
+        blank = left & (cells["role"] == "blank").to_numpy()
+        status[blank], reason[blank] = "blank", "Blanks are never scored."
+        flags = {"anomaly": anomaly, "far_out": far_out}
+        return cells.drop(columns=self.plate.parameters).assign(
+            status=status,
+            reason=reason,
+            unit_space=space,
+            distance=distance,
+            **{name: pd.arrays.BooleanArray(values, unscored) for name, values in flags.items()},
+        )
+
+
+def score_plate(
+    cells: pd.DataFrame, spaces: pd.DataFrame | None = None, *, top_fraction: float = 0.5, dish_variance: float = 0.1
+) -> ScoredPlate:
+    """Rank one plate's annotated cells by their distance from their comparator, and test each condition.
+
+    Every numeric column that is not bookkeeping is a parameter. `spaces` is `fit_unit_spaces(cells)`, if at hand.
+    A comparator well is scored against the comparator's other wells, so that it is treated exactly as a drug well is.
+    """
+    plate = arrange(cells)
+    spaces = fit_scalings(plate) if spaces is None else spaces
+    chosen = readouts.choose_readouts([name for name in plate.parameters if _is_used(spaces, name)])
+    count = readouts.CellCounter(plate.cells)
+    samples: list[Ranked] = []
+    replicates, contrasts = [], []
+    # A well that serves as a `versus` has one set of scores as a target and another as the comparator, so each
+    # `versus` is tested on a table of its own.
+    for table in dict.fromkeys([CONTROLS, *(stratum.table for stratum in plate.strata)]):
+        scores = {readout.name: np.full(len(plate.cells), np.nan) for readout in chosen}
+        for stratum in plate.strata:
+            if stratum.table == table:
+                standardise = Standardiser(spaces[spaces["unit_space"] == stratum.name], plate.parameters)
+                _score_counts(stratum, count, scores)
+                samples += _score_morphology(plate, stratum, standardise, top_fraction, scores)
+        summary = stats.summarise_replicates(plate.cells[_MAP].assign(**scores), chosen)
+        tested = stats.compare_plate(summary, dish_variance=dish_variance)
+        replicates.append(summary[_table_of(summary, plate) == table])
+        contrasts.append(tested[_table_of(tested, plate) == table])
+    return ScoredPlate(_stack(replicates), _stack(contrasts), plate, spaces, samples, top_fraction)
+
+
+def _is_used(spaces: pd.DataFrame, parameter: str) -> bool:
+    return bool(spaces["used"].to_numpy(bool)[spaces["parameter"].to_numpy() == parameter].any())
+
+
+def _score_counts(stratum: Stratum, count: readouts.CellCounter, scores: dict[str, np.ndarray]) -> None:
+    wells = [well for sample in (*stratum.references, *stratum.targets) for well in sample.wells]
+    counts = np.array([count(well) for well in wells])
+    for well, score in zip(wells, readouts.count_scores(counts, counts[: len(stratum.reference_wells)]), strict=True):
+        scores["cell_count"][well] = score
+
+
+def _score_morphology(
+    plate: Plate, stratum: Stratum, standardise: Standardiser, top_fraction: float, scores: dict[str, np.ndarray]
+) -> list[Ranked]:
+    """Fill in the scores of a stratum's cells, and return its samples that have any."""
+    if not standardise.parameters:
+        return []
+    samples = [*stratum.references, *stratum.targets]
+    rows = [[usable for well in sample.wells if len(usable := plate.usable_rows(well))] for sample in samples]
+    z = [[standardise(plate.values[well]) for well in wells] for wells in rows]
+    split = len(stratum.references)
+    own, other = held_out_distances([well for wells in z[:split] for well in wells], z[split:])
+    limits = readouts.distance_limits(np.concatenate(own))
+    remaining = iter(own)
+    distances = [[next(remaining) for _ in wells] for wells in rows[:split]] + other
+
+    everywhere = np.concatenate([well for wells in rows for well in wells])
+    means = tame(np.concatenate([well for wells in z for well in wells]))
+    ranks = np.concatenate([readouts.distance_scores(d, limits, top_fraction) for wells in distances for d in wells])
+    columns = dict(zip((f"mean_{name}" for name in standardise.parameters), means.T, strict=True))
+    for name, column in zip(readouts.DISTANCE_READOUTS, ranks.T, strict=True):
+        if name == readouts.RESPONDING or len(own) >= _FEWEST_WELLS_TO_TEST_DISTANCES:
+            columns[name] = column
+    for name, column in columns.items():
+        scores[name][everywhere] = column
+    ranked = zip(samples, rows, distances, strict=True)
+    return [Ranked(sample.key, wells, d, limits[1]) for sample, wells, d in ranked if wells]
+
+
+def _table_of(frame: pd.DataFrame, plate: Plate) -> np.ndarray:
+    """For each row, the table on which its condition is tested."""
+    keys = [t.key | {"table": s.table} for s in plate.strata if s.table != CONTROLS for t in s.targets]
+    if not keys:
+        return np.full(len(frame), CONTROLS, object)
+    both = {name: [*(key[name] for key in keys), *frame[name]] for name in stats.CONDITION}
+    condition, first = group_rows(pd.DataFrame(both), stats.CONDITION)
+    tables = np.array([*(key["table"] for key in keys), CONTROLS], object)
+    found = np.minimum(first[condition[len(keys) :]], len(keys))
+    return tables[np.where(frame["role"].isin(["sample", "positive"]), found, -1)]
+
+
+def _stack(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat([frame for frame in frames if len(frame)] or frames[:1], ignore_index=True)
