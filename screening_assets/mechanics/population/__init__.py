@@ -1,0 +1,33 @@
+"""Populations of cells, from their nine properties: maps, clusters, tables and scores. See docs/afm.md."""
+
+from screening_assets.mechanics.population.cells import collect_cells, label_holds
+from screening_assets.mechanics.population.maps import CellMap, MapOptions, cluster_map, fit_cell_map
+from screening_assets.mechanics.population.summaries import (
+    clusters_by_treatment,
+    properties_by_cluster,
+    properties_by_treatment,
+)
+from screening_assets.mechanics.population.treatments import (
+    fit_codebook,
+    fold_changes,
+    match_cells,
+    score_replicates,
+    with_stiffness_fold,
+)
+
+__all__ = [
+    "CellMap",
+    "MapOptions",
+    "cluster_map",
+    "clusters_by_treatment",
+    "collect_cells",
+    "fit_cell_map",
+    "fit_codebook",
+    "fold_changes",
+    "label_holds",
+    "match_cells",
+    "properties_by_cluster",
+    "properties_by_treatment",
+    "score_replicates",
+    "with_stiffness_fold",
+]

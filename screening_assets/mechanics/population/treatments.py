@@ -1,0 +1,102 @@
+"""What a treatment did to the cells: scores for the hit test, fold changes, and a map of its own."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from screening_assets import som, stats
+from screening_assets.mechanics.options import PROPERTIES
+from screening_assets.mechanics.population.cells import log_scale, measured, properties_of
+from screening_assets.mechanics.population.maps import CellMap, MapOptions, fit_cell_map
+from screening_assets.stats.grouping import floats, fold, group_rows
+
+_LOG = "log_"
+_WEIGHTS = dict.fromkeys(PROPERTIES, 0.2) | {"e_inst_pa": 4, "e_inf_pa": 1, "tau1_s": 1, "tau2_s": 1}
+"""Stiffness gets half of the test. What mostly follows from the others gets little, but may be all that a table has."""
+
+
+def score_replicates(cells: pd.DataFrame, *, clusters: Iterable[int] = ()) -> pd.DataFrame:
+    """Each dish's mean log properties, for `stats.compare_plate`, and its share of cells in each of `clusters`.
+
+    The shares are reported but never make a hit, so that hits do not depend on the map.
+    """
+    scores, readouts = {}, []
+    for name in properties_of(cells) or ["e_inst_pa"]:
+        readouts.append(stats.Readout(_LOG + name if name in PROPERTIES else name, _WEIGHTS.get(name, 1)))
+        scores[readouts[-1].name] = log_scale(cells, name)
+    for cluster in sorted(set(clusters)):
+        readouts.append(stats.Readout(f"cluster_{cluster}_share", 0))
+        scores[readouts[-1].name] = (cells["cluster"] == cluster).astype(float).where(cells["cluster"].notna())
+    return stats.summarise_replicates(cells.assign(**scores), readouts)
+
+
+def fold_changes(readout_effects: pd.DataFrame) -> pd.DataFrame:
+    """The ratio of each property's geometric mean to the comparator's, with its 95% interval.
+
+    `readout_effects` comes from `stats.combine_readouts`.
+    """
+    order = {_LOG + name: index for index, name in enumerate(PROPERTIES)}
+    logs = readout_effects[readout_effects["readout"].isin(order)]
+    ratios = {"fold_change": "difference", "low": "low", "high": "high"}
+    # An interval with next to no degrees of freedom may be too wide for a float.
+    with np.errstate(over="ignore"):
+        return pd.DataFrame(
+            {name: logs[name].to_numpy() for name in stats.CONDITION}
+            | {"property": np.array([name.removeprefix(_LOG) for name in logs["readout"]], object)}
+            | {name: np.exp(floats(logs, column)) for name, column in ratios.items()}
+            | {name: logs[name].to_numpy() for name in ("n", "p_value")}
+        )
+
+
+def with_stiffness_fold(effects: pd.DataFrame, folds: pd.DataFrame) -> pd.DataFrame:
+    """Add to each condition its fold change of E_inst, which says whether the cells stiffened or softened."""
+    folds = folds[folds["property"] == "e_inst_pa"]
+    keys = pd.DataFrame({name: np.concatenate([effects[name], folds[name]]) for name in stats.CONDITION})
+    condition, first = group_rows(keys, stats.CONDITION)
+    values = np.full((len(first), 3), np.nan)
+    values[condition[len(effects) :]] = folds[["fold_change", "low", "high"]]
+    fold_change, low, high = values[condition[: len(effects)]].T
+    return effects.assign(e_inst_fold=fold_change, e_inst_fold_low=low, e_inst_fold_high=high)
+
+
+class MatchedCells(NamedTuple):
+    """Cells, and the comparisons among them by treatment."""
+
+    cells: pd.DataFrame
+    comparisons: dict[str, list[stats.Comparison]]
+
+
+def match_cells(cells: pd.DataFrame) -> MatchedCells:
+    """Find what each treatment is compared with, once for all treatments of a plate."""
+    comparisons: dict[str, list[stats.Comparison]] = {}
+    for comparison in stats.comparisons(cells):
+        comparisons.setdefault(fold(comparison.key["treatment"]), []).append(comparison)
+    return MatchedCells(cells, comparisons)
+
+
+def fit_codebook(
+    plates: Iterable[MatchedCells],
+    treatment: str,
+    *,
+    rng: int | np.random.Generator,
+    options: MapOptions | None = None,
+    mapper: som.Mapper = som.map_in_threads,
+) -> CellMap:
+    """A map of one treatment's cells, at all doses, and of those they are compared with. Nodes count `n_treated`."""
+    parts = []
+    for cells, comparisons in plates:
+        if found := comparisons.get(fold(treatment)):
+            own = np.concatenate([each.rows for each in found])
+            rows = np.union1d(own, np.concatenate([each.comparator_rows for each in found]))
+            parts.append((cells.iloc[rows], np.isin(rows, own)))
+    if not any((measured(cells) & treated).any() for cells, treated in parts):
+        return CellMap.absent("The treatment has no usable cell.")
+    cells = pd.concat([cells for cells, _ in parts], ignore_index=True)
+    cell_map = fit_cell_map(cells, rng=rng, options=options, mapper=mapper)
+    if cell_map.nodes.empty:
+        return cell_map
+    treated = cells[np.concatenate([treated for _, treated in parts])]
+    return replace(cell_map, nodes=cell_map.nodes.assign(n_treated=cell_map.count(cell_map.place(treated))))
