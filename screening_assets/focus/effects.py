@@ -6,9 +6,10 @@ import pandas as pd
 from screening_assets import stats
 from screening_assets.focus.readouts import RESPONDING
 from screening_assets.stats.grouping import group_rows, members
-from screening_assets.stats.hits import BULK_DISTANCE, FALSE_DISCOVERY_RATE
+from screening_assets.stats.hits import FALSE_DISCOVERY_RATE
 
 _MOST_LISTED = 8
+_OUTSIDE_THE_BULK = 2.0
 
 
 def estimate_effects(contrasts: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -39,7 +40,7 @@ def estimate_effects(contrasts: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFram
 
 def _list_moved(names: np.ndarray, difference: np.ndarray, p_value: np.ndarray, bulk_z: np.ndarray) -> str | None:
     """As with hits, a parameter must be significant after adjustment and, on a library plate, stand out."""
-    found = np.flatnonzero((stats.adjust_fdr(p_value) <= FALSE_DISCOVERY_RATE) & ~(np.abs(bulk_z) < BULK_DISTANCE))
+    found = np.flatnonzero((stats.adjust_fdr(p_value) <= FALSE_DISCOVERY_RATE) & ~(np.abs(bulk_z) < _OUTSIDE_THE_BULK))
     found = found[np.argsort(p_value[found], kind="stable")]
     listed = [f"{names[i].removeprefix('mean_')} {'↑' if difference[i] > 0 else '↓'}" for i in found[:_MOST_LISTED]]
     more = f" and {len(found) - _MOST_LISTED} more" if len(found) > _MOST_LISTED else ""

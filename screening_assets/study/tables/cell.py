@@ -1,6 +1,7 @@
 """The cell assay's own tables."""
 
 from screening_assets.study.schema import Column, Table
+from screening_assets.study.tables import results
 from screening_assets.study.tables.common import CONDITION, ITEM, PLATE, REASON, ROLE, SOURCE
 
 _LENGTH, _AREA = "length_unit", "length_unit²"
@@ -126,7 +127,7 @@ FOCUSED_PDS = Table(
     "cell",
     "focused_pds",
     "focused_pds",
-    "A treatment's population data (pDs): raw, bootstrap, focused and pseudo-focused.",
+    "A treatment's population data (pDs) and its comparators', which repeat under each treatment that has them.",
     _PD_COLUMNS,
     further=_PD_VALUES,
 )
@@ -216,12 +217,15 @@ PREDICTIONS = Table(
     ),
 )
 
-EFFECT_COLUMNS = (
+_RESPONSE = (
     Column("responding_fraction", "float", "The share of cells that left the comparator's range. More may respond."),
     Column("responding_low", "float", "Lower end of its 95% interval."),
     Column("responding_high", "float", "Upper end of its 95% interval."),
     Column("moved", "text", "The parameters whose mean rose (↑) or fell (↓), the clearest first."),
 )
+REPLICATES, CONTRASTS = results.replicates("cell"), results.contrasts("cell")
+EFFECTS, HITS = results.effects("cell", *_RESPONSE), results.hits("cell", *_RESPONSE)
+READOUT_EFFECTS = results.readout_effects("cell")
 
 TABLES = (
     FEATURES,
@@ -236,4 +240,7 @@ TABLES = (
     SIGNIFICANCE,
     CLASSIFIER,
     PREDICTIONS,
+    EFFECTS,
+    READOUT_EFFECTS,
+    HITS,
 )
