@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr
+import scipy
 
 from screening_assets.stats.arms import Arms
 from screening_assets.stats.design import Design, read_design
@@ -17,15 +17,14 @@ LIBRARY_TREATMENTS = 50
 MAD_TO_SD = 1.4826
 _SMALLEST_BULK = 10
 _MOVED_ERRORS = 4
-_TAIL_DF = 6
-"""One score is taken to have tails as heavy as Student's t with this many degrees of freedom."""
 
 
-def compare_plate(replicates: pd.DataFrame, *, dish_variance: float = 0.1) -> pd.DataFrame:
+def compare_plate(replicates: pd.DataFrame, *, dish_variance: float = 0.1, tail_df: float = 6) -> pd.DataFrame:
     """Compare every non-control condition with its comparator, on each readout.
 
     `dish_variance` is the share of the items' variance that is taken to lie between dishes or wells where there are
-    too few of them to tell. Plates in one table are independent of each other.
+    too few of them to tell. A replicate's score is taken to have tails as heavy as Student's t with `tail_df` degrees
+    of freedom. Plates in one table are independent of each other.
 
     Returns a row per plate, condition and readout. One that cannot be tested has a `reason`.
     """
@@ -44,7 +43,14 @@ def compare_plate(replicates: pd.DataFrame, *, dish_variance: float = 0.1) -> pd
     kin = np.arange(design.n_arms)
     kin[np.flatnonzero(design.is_control)] = design.controls[design.is_control]
     own, comparator = _cells(tested, width), _cells(target, width)
-    test = _t_tests(arms, _lenders(design, arms, width), own=own, comparator=comparator, kin=_cells(kin[target], width))
+    test = _t_tests(
+        arms,
+        _lenders(design, arms, width),
+        own=own,
+        comparator=comparator,
+        kin=_cells(kin[target], width),
+        tail_df=tail_df,
+    )
     reason = _reasons(arms, own, comparator, np.repeat(design.reason[tested], width), test)
     for name in ("se", "df", "null_se", "null_df", "scale"):
         test[name] = np.where(pd.isna(reason), test[name], np.nan)
@@ -79,7 +85,7 @@ def compare_plate(replicates: pd.DataFrame, *, dish_variance: float = 0.1) -> pd
 
 def two_sided(difference: np.ndarray, se: np.ndarray, df: np.ndarray) -> np.ndarray:
     """Student's p-value, NaN where there is no standard error."""
-    return 2 * stdtr(df, -np.abs(ratio(difference, se)))
+    return 2 * scipy.special.stdtr(df, -np.abs(ratio(difference, se)))
 
 
 def _cells(arms: np.ndarray, width: int) -> np.ndarray:
@@ -113,7 +119,7 @@ def _collect(replicates: pd.DataFrame, design: Design, readout: np.ndarray, widt
 
 
 def _t_tests(
-    assuming: Arms, lenders: Lenders, *, own: np.ndarray, comparator: np.ndarray, kin: np.ndarray
+    assuming: Arms, lenders: Lenders, *, own: np.ndarray, comparator: np.ndarray, kin: np.ndarray, tail_df: float
 ) -> dict[str, np.ndarray]:
     """The difference between cells `own` and `comparator`, its error, and its error if there is no effect."""
     arms = replace(assuming, between=_estimate_between(assuming, lenders))
@@ -121,7 +127,7 @@ def _t_tests(
     inside = pool(arms.within, lenders, own=own, comparator=kin)
     own_share, other_share = (ratio(np.ones(len(own)), arms.precision[cell]) for cell in (own, comparator))
     difference = arms.mean[own] - arms.mean[comparator]
-    tails = _tail_df(arms.count[own], arms.count[comparator])
+    tails = tail_df * _thinning(arms.count[own], arms.count[comparator])
 
     variance = seen.common.variance * (own_share + other_share)
     df = np.minimum(seen.common.df, tails)
@@ -170,10 +176,10 @@ def _estimate_between(arms: Arms, lenders: Lenders) -> np.ndarray:
     return np.where(known, estimate, arms.between)
 
 
-def _tail_df(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The most degrees of freedom that a difference of two means deserves: averaging thins the tails of scores."""
+def _thinning(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """How many times less excess kurtosis the difference of two means has than one of their scores."""
     a, b = 1 / np.maximum(first, 1), 1 / np.maximum(second, 1)
-    return _TAIL_DF * (a + b) ** 2 / (a**3 + b**3)
+    return (a + b) ** 2 / (a**3 + b**3)
 
 
 def _reasons(

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
+import scipy
 
 from screening_assets.stats.contrasts import ENOUGH_DF, two_sided
 from screening_assets.stats.grouping import CONDITION, floats, fold, group_rows, largest, ratio, smallest, total
@@ -14,7 +14,7 @@ def combine_readouts(contrasts: pd.DataFrame) -> pd.DataFrame:
     """Each condition's difference from its comparator on each readout, over all its plates, with a 95% interval."""
     cell, first = group_rows(contrasts, [*CONDITION, "readout"], _is_blank(contrasts))
     combined = _combine(contrasts, cell, len(first))
-    margin = stdtrit(combined["df"], 1 - _SIGNIFICANT / 2) * combined["se"]
+    margin = scipy.special.stdtrit(combined["df"], 1 - _SIGNIFICANT / 2) * combined["se"]
     return pd.DataFrame(
         {
             **{name: contrasts[name].to_numpy()[first] for name in (*CONDITION, "readout", "weight")},
@@ -117,9 +117,10 @@ def _combine(contrasts: pd.DataFrame, cell: np.ndarray, size: int) -> dict[str, 
 
     # Plates that disagree by more than their errors allow widen the error.
     disagreement = ratio(plates * summed((share * (column("difference") - difference[cell])) ** 2), plates - 1.0)
-    # Where the variance between dishes was assumed, the plates are all the evidence there is on it.
-    evidence = np.where(summed(column("assumed")) > 0, plates - 1.0, np.maximum(plates - 1.0, ENOUGH_DF))
-    excess_df = ratio(evidence, 1 - ratio(variance, disagreement))
+    # Where the variance between dishes was assumed, the plates are the only evidence on it; enough of them replace it.
+    assumed, among_plates = summed(column("assumed")) > 0, plates - 1.0
+    excess = np.where(assumed & (among_plates >= ENOUGH_DF), disagreement > variance, 1 - ratio(variance, disagreement))
+    excess_df = ratio(np.where(assumed, among_plates, np.maximum(among_plates, ENOUGH_DF)), excess)
     se, df = np.sqrt(np.where(disagreement > variance, disagreement, variance)), np.fmin(df, excess_df)
 
     # But an effect that is clear on the weakest plate is not put in doubt by being stronger on the others.

@@ -8,7 +8,7 @@ from other groups, it borrows only when that does not lower its variance, nor ra
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtri, fdtrc
+import scipy
 
 from screening_assets.stats.grouping import median, ratio, total
 
@@ -19,6 +19,7 @@ _QUIETER_LENDERS = 0.05
 _NOISIER_LENDERS = 0.02
 _ERRATIC_CONDITION = 0.01
 _MEDIAN_EFFICIENCY = 0.5
+_LEAST_VOTE_DF = 4
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Spread:
     def exceeds(self, other: "Spread", level: float | np.ndarray) -> np.ndarray:
         """Whether this variance is significantly the larger one. False where either is unknown."""
         mine, theirs = self.variance, other.variance
-        return ((theirs == 0) & (mine > 0)) | (fdtrc(self.df, other.df, ratio(mine, theirs)) < level)
+        return ((theirs == 0) & (mine > 0)) | (scipy.special.fdtrc(self.df, other.df, ratio(mine, theirs)) < level)
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ class Lenders:
         """Which lenders have a variance that is typical of their block."""
         # Wells that are exactly alike are saturated, and say nothing on the noise of the others.
         varying = self.lends & (spread.squares > 0)
-        unbiased = np.where(varying, ratio(spread.squares, chdtri(spread.df, 0.5)), np.nan)
+        unbiased = np.where(varying, ratio(spread.squares, scipy.special.chdtri(spread.df, 0.5)), np.nan)
         middle = median(self.block, unbiased, self.block.max(initial=-1) + 1, np.ceil(np.sqrt(spread.df)))[self.block]
         df = spread.only(varying).summed(self.block).df * _MEDIAN_EFFICIENCY
         # Scores have heavy tails, so an odd variance in a condition that did not move is more likely chance.
@@ -122,7 +123,9 @@ def pool(spread: Spread, lenders: Lenders, *, own: np.ndarray, comparator: np.nd
 def _borrow(base: Spread, near: Spread, far: Spread) -> Spread:
     base = base + near.only((near.df > 0) & ~base.exceeds(near, _QUIETER_LENDERS))
     unlike = (far.variance < base.variance) | (far.exceeds(base, _NOISIER_LENDERS) & (base.squares > 0))
-    return base + far.only((far.df > 0) & ~unlike)
+    # A variance that only happens to look alike must not outvote the comparison's own.
+    vote = np.fmin(ratio(np.maximum(base.df, _LEAST_VOTE_DF), far.df), 1)
+    return base + Spread(far.squares * vote, far.df * vote).only((far.df > 0) & ~unlike)
 
 
 def satterthwaite(first: np.ndarray, first_df: np.ndarray, second: np.ndarray, second_df: np.ndarray) -> np.ndarray:

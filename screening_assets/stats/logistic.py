@@ -1,0 +1,104 @@
+"""The four-parameter logistic curve, fitted by least squares with a profile interval for its midpoint.
+
+Given the midpoint and the slope, the curve is linear in its two levels. So those two are searched on a grid that
+closes in on the best fit, which needs no starting values and cannot fail to converge.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy
+
+HILL_RANGE = (0.5, 6.0)
+_REACH = np.log(100)
+"""How far beyond the tested doses the midpoint is sought."""
+_GRID = (81, 17)
+_PASSES = 4
+_NEAR_BEST = 40
+_POOR_FIT = 0.01
+
+
+@dataclass(frozen=True)
+class Means:
+    """Replicates, as their weighted means and the scatter about those. Each plate has its own baseline."""
+
+    dose: np.ndarray
+    response: np.ndarray
+    weight: np.ndarray
+    plate: np.ndarray
+    """Numbered from 0."""
+    squares: float
+    n: int
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A fit. An end of the interval that the data leave open is NaN."""
+
+    midpoint: float
+    low: float
+    high: float
+    hill: float
+    bottom: float
+    top: float
+    p_value: float
+
+
+def logistic(dose: np.ndarray, midpoint: float | np.ndarray, hill: float | np.ndarray) -> np.ndarray:
+    """The share of the full effect that a dose gives."""
+    with np.errstate(divide="ignore"):
+        return scipy.special.expit(hill * (np.log(dose) - np.log(midpoint)))
+
+
+def fit_logistic(means: Means) -> Curve | None:
+    """The best curve and its 95% interval, or None if the data leave no degree of freedom for the noise."""
+    doses, level = np.unique(means.dose, return_inverse=True)
+    on_plate = np.eye(means.plate.max() + 1)[means.plate]
+    averaging = (on_plate * means.weight[:, None] / (means.weight @ on_plate)).T
+    centre = np.eye(len(level)) - on_plate @ averaging
+    design, response = centre @ np.eye(len(doses))[level], centre @ means.response
+    gram, moment = design.T * means.weight @ design, design.T * means.weight @ response
+    flat = float(means.weight @ response**2)
+
+    fit_df, pure_df = len(level) - on_plate.shape[1] - 3, means.n - len(level)
+    if fit_df + pure_df < 1:
+        return None
+
+    def noise(misfit: float) -> tuple[float, int]:
+        # Means that stray from the curve by more than their replicates explain are the better measure of the error.
+        strays = fit_df > 0 and means.squares > 0
+        if strays and scipy.special.fdtrc(fit_df, pure_df, misfit / fit_df / (means.squares / pure_df)) < _POOR_FIT:
+            return misfit / fit_df, fit_df
+        return (misfit + means.squares) / (fit_df + pure_df), fit_df + pure_df
+
+    limits = np.log(doses[doses > 0][[0, -1]]) + np.array([-_REACH, _REACH])
+    box = [limits, np.log(HILL_RANGE)]
+    for _ in range(_PASSES):
+        axes = [np.linspace(*ends, size) for ends, size in zip(box, _GRID, strict=True)]
+        shape = logistic(doses, np.exp(axes[0])[:, None, None], np.exp(axes[1])[:, None])
+        energy, overlap = ((shape @ gram) * shape).sum(-1), shape @ moment
+        # Far below the lowest dose on a plate without a baseline, or far above the highest, every dose looks alike.
+        height = np.divide(overlap, energy, out=np.zeros(_GRID), where=energy > 1e-12 * (shape**2 @ np.diag(gram)))
+        misfit = np.maximum(flat - height * overlap, 0)
+        best = np.unravel_index(misfit.argmin(), _GRID)
+        variance, df = noise(misfit[best])
+        limit = misfit[best] + variance * scipy.special.fdtri(1, df, 0.95)
+        near = np.nonzero(misfit <= max(limit, np.partition(misfit, _NEAR_BEST, axis=None)[_NEAR_BEST]))
+        box = [
+            axis[np.clip([at.min() - 1, at.max() + 1], 0, len(axis) - 1)] for axis, at in zip(axes, near, strict=True)
+        ]
+
+    inside = axes[0][(misfit <= limit).any(axis=1)][[0, -1]]
+    half_step = (axes[0][1] - axes[0][0]) / 2
+    low, high = np.where(np.isclose(inside, limits), np.nan, np.exp(inside + np.array([-half_step, half_step])))
+    bottom = float(np.average(means.response - height[best] * shape[best][level], weights=means.weight))
+    explained = flat - misfit[best]
+    return Curve(
+        midpoint=float(np.exp(axes[0][best[0]])),
+        low=low,
+        high=high,
+        hill=float(np.exp(axes[1][best[1]])),
+        bottom=bottom,
+        top=bottom + height[best],
+        p_value=float(scipy.special.fdtrc(3, df, explained / 3 / variance)) if variance > 0 else float(explained <= 0),
+    )
