@@ -48,7 +48,7 @@ def smallest_scale(feature: str) -> float:
 
 
 def roundness(values: pd.DataFrame) -> float:
-    """How round a cluster is: its circularity, or else the best stand-in. Fragments rank just behind whole spheroids."""
+    """How round a cluster is: its circularity, or the best stand-in. Fragments rank just behind whole spheroids."""
     means = values.mean()
     stand_ins = [
         means["circularity"],

@@ -4,10 +4,13 @@ leidenalg makes the partition that defines a model. The ten thousand runs on spl
 `find_communities`, as they would take minutes otherwise.
 """
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numba
 import numpy as np
+
+if TYPE_CHECKING:
+    import igraph
 
 
 class Graph(NamedTuple):
@@ -39,15 +42,22 @@ def find_communities(graph: Graph, resolution: float, start: np.ndarray) -> np.n
     return _iterate(graph.starts, graph.targets, np.ones(len(graph.targets)), float(resolution), start.astype(np.int64))
 
 
+def to_igraph(graph: Graph) -> "igraph.Graph":
+    """The graph as leidenalg takes it."""
+    import igraph
+
+    n = len(graph.starts) - 1
+    sources = np.repeat(np.arange(n), np.diff(graph.starts))
+    once = sources < graph.targets
+    return igraph.Graph(n=n, edges=zip(sources[once].tolist(), graph.targets[once].tolist(), strict=True))
+
+
 def converge(graph: Graph, resolution: float, start: np.ndarray, *, seed: int) -> np.ndarray:
     """leidenalg's partition, iterated from `start` until no move improves it."""
-    import igraph
     import leidenalg
 
-    sources = np.repeat(np.arange(len(start)), np.diff(graph.starts))
-    edges = np.column_stack([sources, graph.targets])[sources < graph.targets]
     partition = leidenalg.find_partition(
-        igraph.Graph(n=len(start), edges=edges.tolist()),
+        to_igraph(graph),
         leidenalg.RBConfigurationVertexPartition,
         initial_membership=start.tolist(),
         resolution_parameter=resolution,

@@ -78,7 +78,7 @@ def choose_partition(
     curve = by_split.mean()[by_split.count() >= repeats / 2].reindex(sorted(whole)).dropna()
     if curve.empty:
         curve = pd.Series({count: candidate.silhouette for count, candidate in sorted(whole.items())})
-    chosen = whole[_choose_count(curve, lambda count: all(_gaps(smooth_points, whole[count].labels)))]
+    chosen = whole[_choose_count(curve, lambda count: _islands(smooth_points, whole[count].labels) == count)]
     graph = neighbour_graph(mutual_ranks(distances), chosen.neighbours)
     labels = converge(graph, chosen.resolution, chosen.labels, seed=int(rng.integers(2**31)))
     if labels.max() == 0:
@@ -89,7 +89,7 @@ def choose_partition(
         _consistency(labels, tests),
         chosen.neighbours,
         chosen.resolution,
-        any(_gaps(smooth_points, labels)),
+        _islands(smooth_points, labels) > 1,
     )
     return partition, search
 
@@ -142,17 +142,21 @@ def _choose_count(curve: pd.Series, is_separated: Callable[[int], bool]) -> int:
     return int(curve.idxmax())
 
 
-def _gaps(points: np.ndarray, labels: np.ndarray) -> list[bool]:
-    """For each pair of clusters, whether points are clearly scarcer somewhere between them than at both centres."""
-    gaps = []
+def _islands(points: np.ndarray, labels: np.ndarray) -> int:
+    """How many groups remain once clusters are joined wherever there is no gap between them.
+
+    A gap is a stretch between two clusters' centres where points are clearly scarcer than at both.
+    """
+    island = np.arange(labels.max() + 1)
     for a, b in combinations(range(labels.max() + 1), 2):
         first, second = points[labels == a], points[labels == b]
         step = np.median(second, axis=0) - np.median(first, axis=0)
         along = (np.vstack([first, second]) - np.median(first, axis=0)) @ step / max(step @ step, 1e-12)
         counts = (np.abs(along[:, None] - np.linspace(0, 1, 9)) <= 1 / 6).sum(axis=0)
         peak, valley = min(counts[0], counts[-1]), counts[1:-1].min()
-        gaps.append(bool(peak - valley > _GAP_Z * np.sqrt(peak + valley)))
-    return gaps
+        if peak - valley <= _GAP_Z * np.sqrt(peak + valley):
+            island[island == island[b]] = island[a]
+    return len(set(island))
 
 
 def _consistency(labels: np.ndarray, tests: list[tuple[np.ndarray, dict[int, Candidate]]]) -> np.ndarray:

@@ -41,14 +41,28 @@ def estimate_proportions(counts: pd.DataFrame) -> pd.DataFrame:
         if n:
             record |= dict(zip(("proportion_low", "proportion_high"), _interval(samples), strict=True))
             record |= {"proportion": hits / n} | _difference(pairs)
-        if not n:
+        if pairs:
+            record["comparator_proportion"] = sum(b.hits for _, b in pairs) / sum(b.n for _, b in pairs)
+        elif not n:
             record["reason"] = "No spheroid of this condition has a cluster at this level."
-        elif not pairs and record["role"] != "control":
+        elif record["role"] != "control":
             reasons = (row["reason"] for row in rows if isinstance(row["reason"], str))
             record["reason"] = next(reasons, "No spheroid of the comparator has a cluster at this level.")
         records.append(record)
     columns = [*_KEY, "role", "count", "n", "proportion", "proportion_low", "proportion_high", "comparator"]
-    return pd.DataFrame(records, columns=[*columns, *_DIFFERENCE, "reason"])
+    return pd.DataFrame(records, columns=[*columns, "comparator_proportion", *_DIFFERENCE, "reason"])
+
+
+def add_roundest_shares(effects: pd.DataFrame, proportions: pd.DataFrame) -> pd.DataFrame:
+    """Give each condition of `effects` the share of cluster 1, in itself and in its comparator."""
+    roundest = {
+        _key(row, stats.CONDITION): (row["proportion"], row["comparator_proportion"])
+        for row in proportions.to_dict("records")
+        if row["level"] == row["cluster"] == 1
+    }
+    shares = [roundest.get(_key(row, stats.CONDITION), (np.nan, np.nan)) for row in effects.to_dict("records")]
+    own, comparator = np.reshape(shares, (-1, 2)).T
+    return effects.assign(roundest_share=own, comparator_roundest_share=comparator)
 
 
 def compare_treatments(counts: pd.DataFrame) -> pd.DataFrame:

@@ -45,27 +45,64 @@ _TYPE_SDS = np.array(
 
 
 def plan_plate(
-    conditions: Sequence[Condition], *, plate: str, rng: np.random.Generator, per_dish: int = 30
+    conditions: Sequence[Condition],
+    *,
+    plate: str,
+    rng: np.random.Generator,
+    per_dish: int = 30,
+    dish_variance: float = 0.0,
 ) -> pd.DataFrame:
-    """A row per spheroid, with its plate-map columns, its true `type` and its true `area_factor`."""
-    rows = [
-        {
-            "treatment": condition.treatment,
-            "dose": float(condition.dose),
-            "unit": None if np.isnan(condition.dose) else "µM",
-            "role": "control" if condition.treatment == CONTROL.treatment else "sample",
-            "dish": f"dish{number + 1:02}-{i // per_dish + 1}",
-            "type": TYPES[kind],
-            "area_factor": condition.area,
-        }
-        for number, condition in enumerate(conditions)
-        for i, kind in enumerate(rng.choice(len(TYPES), condition.n, p=condition.shares))
+    """A row per spheroid, with its plate-map columns, its true `type` and its true `area_factor`.
+
+    With `dish_variance`, each dish has its own mix of types, and that share of the variance lies between dishes.
+    """
+    rows = []
+    for number, condition in enumerate(conditions, 1):
+        for dish, start in enumerate(range(0, condition.n, per_dish), 1):
+            shares = np.array(condition.shares, float)
+            if dish_variance:
+                shares = rng.dirichlet(shares * (1 / dish_variance - 1))
+            shared = {
+                "treatment": condition.treatment,
+                "dose": float(condition.dose),
+                "unit": None if np.isnan(condition.dose) else "µM",
+                "role": "control" if condition.treatment == CONTROL.treatment else "sample",
+                "dish": f"dish{number:02}-{dish}",
+                "area_factor": condition.area,
+            }
+            kinds = rng.choice(len(TYPES), min(per_dish, condition.n - start), p=shares)
+            rows += [shared | {"type": TYPES[kind]} for kind in kinds]
+    absent = dict.fromkeys(["well", "group", "versus", "specimen", "reason"]) | {"time_h": np.nan}
+    for i, row in enumerate(rows, 1):
+        file = f"{row['dish']}/{i:04}.tif"
+        row |= {"plate": plate, "source": file, "file": file, "object": 1, "status": "ok"} | absent
+    return pd.DataFrame(rows)
+
+
+def split_conditions(conditions: Sequence[Condition], *, plates: int) -> list[list[Condition]]:
+    """The conditions of each of several plates, which share the spheroids evenly."""
+    return [[c._replace(n=len(range(plate, c.n, plates))) for c in conditions] for plate in range(plates)]
+
+
+def simulate_plates(
+    plates: Sequence[Sequence[Condition]],
+    *,
+    rng: np.random.Generator,
+    per_dish: int = 30,
+    dish_variance: float = 0.0,
+    plate_sd: float = 0.0,
+) -> pd.DataFrame:
+    """The annotated features of plates P0001, P0002 and so on. `plate_sd` is in SDs of one spheroid."""
+    plans = [
+        plan_plate(conditions, plate=f"P{i:04}", rng=rng, per_dish=per_dish, dish_variance=dish_variance)
+        for i, conditions in enumerate(plates, 1)
     ]
-    files = [f"{row['dish']}/{i:04}.png" for i, row in enumerate(rows, 1)]
-    absent = dict.fromkeys(["well", "group", "versus", "specimen", "reason"])
-    return pd.DataFrame(rows).assign(
-        plate=plate, source=files, file=files, object=1, status="ok", time_h=np.nan, **absent
-    )
+    plan = pd.concat(plans, ignore_index=True)
+    shift = np.zeros((len(plan), 4))
+    for unit, sd in ((["plate"], plate_sd), (["plate", "dish"], np.sqrt(dish_variance / (1 - dish_variance)))):
+        number = plan.groupby(unit).ngroup().to_numpy()
+        shift += rng.normal(0, sd, (number.max() + 1, 4))[number]
+    return simulate_features(plan, rng=rng, shift=shift)
 
 
 def simulate_features(plan: pd.DataFrame, *, rng: np.random.Generator, shift: np.ndarray | float = 0.0) -> pd.DataFrame:

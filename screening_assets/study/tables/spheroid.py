@@ -1,6 +1,7 @@
 """The spheroid assay's own tables."""
 
 from screening_assets.study.schema import Column, Table
+from screening_assets.study.tables import results
 from screening_assets.study.tables.common import CONDITION, ITEM, PLATE, REASON, ROLE, SOURCE
 
 _OBJECT = Column("object", "int", "The spheroid's number in its mask and overlay, or in a supplied table.")
@@ -196,6 +197,7 @@ PROPORTIONS = Table(
         Column("proportion_low", "float", "Lower end of its 95% interval."),
         Column("proportion_high", "float", "Upper end of that interval."),
         _COMPARATOR,
+        Column("comparator_proportion", "float", "The comparator's, on the plates that hold both."),
         *_COMPARISON,
         REASON,
     ),
@@ -217,6 +219,14 @@ TREATMENT_DIFFERENCES = Table(
     ),
 )
 
+_SHARES = (
+    Column("roundest_share", "float", "The share of the condition's spheroids that are in cluster 1."),
+    Column("comparator_roundest_share", "float", "That share in its comparator."),
+)
+EFFECTS = results.effects("spheroid", *_SHARES)
+HITS = results.hits("spheroid", *_SHARES)
+READOUT_EFFECTS = results.readout_effects("spheroid")
+
 TABLES = (
     FEATURES,
     CLUSTER_MODEL,
@@ -227,6 +237,9 @@ TABLES = (
     EMBEDDING,
     CLUSTER_ASSIGNMENTS,
     CLUSTER_COUNTS,
+    EFFECTS,
+    READOUT_EFFECTS,
     PROPORTIONS,
+    HITS,
     TREATMENT_DIFFERENCES,
 )
