@@ -1,0 +1,88 @@
+"""`screening init` and `screening run`."""
+
+from typing import Annotated
+
+import typer
+
+from screening_assets.cli.console import StudyPath, print_table, stderr
+
+_MOST_HITS_SHOWN = 40
+
+
+def init(folder: StudyPath) -> None:
+    """Make a study: its folders, a commented study.toml and a plate-map template."""
+    from screening_assets.api import Study
+
+    study = Study.init(folder)
+    print(f"Made the study {study.path}")
+    print("Put each plate's folder in inbox/spheroid, inbox/cell or inbox/afm, with its platemap.csv")
+    print(f"(see platemaps/_template.csv). Then: screening check {folder}, and screening run {folder}")
+
+
+def run(
+    folder: StudyPath,
+    assay: Annotated[list[str] | None, typer.Option(help="Look only at this assay's plates.")] = None,
+    plate: Annotated[list[str] | None, typer.Option(help="Look only at this plate.")] = None,
+    treatment: Annotated[
+        list[str] | None, typer.Option(help="Backfill this treatment, from the plates that hold it.")
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Compute again what is up to date.")] = False,
+    retry_failed: Annotated[
+        bool, typer.Option("--retry-failed", help="Try again what failed on the same inputs.")
+    ] = False,
+) -> None:
+    """Bring every asset up to date, and print the hits."""
+    from screening_assets.api import Study
+    from screening_assets.cli.progress import ProgressListener, progress_bar
+
+    study = Study.open(folder)
+    with progress_bar() as bar:
+        result = study.run(
+            assay=assay or (),
+            plate=plate or (),
+            treatment=treatment or (),
+            force=force,
+            retry_failed=retry_failed,
+            listener=ProgressListener(bar),
+        )
+    stderr.print(f"Computed {len(result.computed):,} asset partitions." if result.computed else "Nothing was due.")
+    _print_results(study.path)
+    for failure in result.failed:
+        where = " ".join(
+            filter(None, (f"{failure.assay}/{failure.asset}".lstrip("/"), failure.plate, failure.treatment))
+        )
+        stderr.print(f"Failed: {where}: {failure.reason}")
+    if result.failed:
+        raise typer.Exit(2 if result.wrong_settings else 1)
+
+
+def _print_results(root: StudyPath) -> None:
+    from screening_assets.study.folder import StudyFolder
+    from screening_assets.study.reading import read_table
+    from screening_assets.study.schema import ASSAYS
+    from screening_assets.study.tables.catalog import TABLES
+
+    study = StudyFolder.open(root)
+    for entry in study.store.left_out():
+        if entry.plate and entry.status not in ("failed", "archived", "excluded"):
+            stderr.print(f"Left out: {entry.assay} plate {entry.plate}: {entry.reason}")
+    assays = [assay for assay in ASSAYS if study.store.keys(TABLES[f"{assay}_plate_map"])]
+    if not assays and not study.store.left_out():
+        stderr.print(
+            f"The study has no plates. Give each a folder of its own, such as {study.inboxes('spheroid')[0] / 'P001'}."
+        )
+    for assay in assays:
+        called = read_table(study.store, TABLES[f"{assay}_hits"])
+        hits, untested = called[called["hit"].eq(True)], called["p_value"].isna().sum()
+        if called.empty:
+            print(f"\n{assay}: no condition was tested. `screening status` says why.")
+            continue
+        note = f", {untested} could not be tested" if untested else ""
+        print(f"\n{assay}: {len(hits)} of {len(called)} conditions are hits{note}")
+        if len(hits):
+            shown = hits[["treatment", "dose", "unit", "group", "time_h", "n", "effect", "q_value"]]
+            print_table(shown.head(_MOST_HITS_SHOWN).dropna(axis=1, how="all"), digits=3)
+        if len(hits) > _MOST_HITS_SHOWN:
+            print(f"... and {len(hits) - _MOST_HITS_SHOWN} more in the report and in the table {assay}_hits")
+    if study.report.exists():
+        print(f"\nReport: {study.report}")

@@ -1,0 +1,57 @@
+"""`screening segment`: outlines and features of a folder of images, with no study."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from screening_assets.cli.console import stderr
+
+
+class ImageAssay(StrEnum):
+    spheroid = "spheroid"
+    cell = "cell"
+
+
+def segment(
+    assay: ImageAssay,
+    images: Annotated[Path, typer.Argument(exists=True, help="An image, or a folder of images.", show_default=False)],
+    out: Annotated[
+        Path, typer.Argument(file_okay=False, help="Gets masks/, overlays/ and features.csv.", show_default=False)
+    ],
+    model: Annotated[
+        Path | None, typer.Option(help="A folder from `screening train`. Default: the bundled network.")
+    ] = None,
+    device: Annotated[str, typer.Option(help="auto, cpu or gpu.")] = "auto",
+    pixel_size_um: Annotated[
+        float | None, typer.Option(min=1e-6, help="Default: from the images, else pixels.")
+    ] = None,
+    each: Annotated[
+        bool, typer.Option("--each", help="A row for every spheroid, not only an image's largest.")
+    ] = False,
+) -> None:
+    """Outline the spheroids or cells in some images, and measure them."""
+    from screening_assets.cli.progress import progress_bar
+    from screening_assets.defs.cluster import Cluster
+    from screening_assets.study.standalone import find_images, segment_images
+
+    jobs = find_images(images, out, pixel_size_um=pixel_size_um)
+    with progress_bar() as bar:
+        task = bar.add_task("Segmenting", total=len(jobs))
+        features = segment_images(
+            assay.value,
+            jobs,
+            out,
+            model=model,
+            device=device,
+            each=each,
+            mapper=Cluster().map,
+            done=lambda n: bar.advance(task, n),
+        )
+    unusable = features[~features["file"].isin(job.source for job in jobs if job.mask and job.mask.exists())]
+    for reason in unusable["reason"]:
+        stderr.print(f"Left out: {reason}")
+    print(f"{(features['status'] == 'ok').sum():,} objects in {len(jobs):,} images: {out / 'features.csv'}")
+    if len(unusable) == len(jobs):
+        raise typer.Exit(1)

@@ -1,0 +1,1 @@
+"""Everything that concerns Dagster: assets, partitions, resources, checks, the planner and automation."""

@@ -1,0 +1,64 @@
+"""What every assay ends with: `quality`, `dose_response` and `hits`."""
+
+import pandas as pd
+
+from screening_assets.defs.asset import Output, Recipe, asset
+from screening_assets.defs.step import Step
+from screening_assets.stats.checks import CHECKS
+from screening_assets.study.schema import ASSAYS, IMAGE_ASSAYS
+from screening_assets.study.tables import results, spheroid
+from screening_assets.study.tables.catalog import TABLES
+from screening_assets.study.tables.inputs import MASKS
+
+_MEASURED = {"spheroid": "features", "cell": "features", "afm": "maxwell_fits"}
+_FEWEST_ITEMS = {"cell": 100}
+
+
+def _results(assay: str) -> list[Recipe]:
+    scored, masks = results.contrasts(assay).asset, ["masks"] * (assay in IMAGE_ASSAYS)
+
+    @asset(assay, "plate", reads=["plate_map", *masks, _MEASURED[assay], scored], settings=[], checks=CHECKS)
+    def quality(step: Step) -> Output:
+        """Whether the plate can be believed: its controls, its counts, its focus, and patterns across its wells."""
+        from screening_assets import stats
+
+        verdicts = stats.check_plate(
+            step.read(TABLES[f"{assay}_{_MEASURED[assay]}"]),
+            step.read(results.replicates(assay)),
+            focus=_blurred(step) if masks else None,
+            confounders=step.notes("plate_map")["confounders"],
+            min_items=_FEWEST_ITEMS.get(assay, 0),
+        )
+        return Output({results.quality(assay): verdicts}, {"failed": list(verdicts.loc[~verdicts["passed"], "check"])})
+
+    @asset(assay, "treatment", reads=["plate_map", scored, "effects"], settings=[])
+    def dose_response(step: Step) -> Output:
+        """The dose at which the treatment has half its full effect (EC50), or why none can be given."""
+        from screening_assets import stats
+
+        return Output({results.dose_response(assay): stats.fit_dose_response(step.own_rows(results.contrasts(assay)))})
+
+    @asset(assay, "study", reads=["effects", *[scored] * (assay == "spheroid")], settings=[])
+    def hits(step: Step) -> Output:
+        """Which treatments changed the cells, at which dose, corrected for the number of conditions tested."""
+        from screening_assets import stats
+
+        called = stats.call_hits(step.read(TABLES[f"{assay}_effects"]))
+        tables = {TABLES[f"{assay}_hits"]: called}
+        if assay == "spheroid":
+            from screening_assets.heteroid import compare_treatments
+
+            tables[spheroid.TREATMENT_DIFFERENCES] = compare_treatments(step.read(spheroid.CLUSTER_COUNTS))
+        return Output(tables, {"hits": int(called["hit"].eq(True).sum()), "conditions": len(called)})
+
+    return [quality, dose_response, hits]
+
+
+def _blurred(step: Step) -> pd.DataFrame:
+    from screening_assets.morphology.blur import flag_blurred
+
+    masks = step.read(MASKS[step.assay])
+    return masks[["source"]].assign(blurred=flag_blurred(masks["focus"].to_numpy()))
+
+
+RECIPES = [recipe for assay in ASSAYS for recipe in _results(assay)]

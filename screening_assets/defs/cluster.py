@@ -1,0 +1,86 @@
+"""Spreading work over this machine's cores or over Dask, with results in order and few of them in flight."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from screening_assets.errors import UsageError
+
+T = TypeVar("T")
+_CONNECT_TIMEOUT_S = 15
+_WORKER_TIMEOUT_S = 120
+
+
+def cores() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """A Dask scheduler's workers or, without an address, threads: the heavy kernels all release the GIL."""
+
+    address: str | None = None
+
+    def map(self, work: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
+        """Like the built-in `map`. `work` must be picklable."""
+        return _on_dask(self.address, work, items) if self.address else _on_threads(work, items)
+
+
+def _in_order(
+    submit: Callable[[Any], Any], result: Callable[[Any], T], items: Iterable[Any], width: int
+) -> Iterator[T]:
+    flying: deque[Any] = deque()
+    try:
+        for item in items:
+            flying.append(submit(item))
+            if len(flying) >= width:
+                yield result(flying.popleft())
+        while flying:
+            yield result(flying.popleft())
+    finally:
+        for future in flying:
+            future.cancel()
+
+
+def _on_threads(work: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
+    with ThreadPoolExecutor(cores()) as pool:
+        yield from _in_order(lambda item: pool.submit(work, item), lambda future: future.result(), items, 4 * cores())
+
+
+def _on_dask(address: str, work: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError as error:
+        raise UsageError('`dask_scheduler` needs Dask. Install the extra: pip install ".[dask]".') from error
+    try:
+        client = Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise UsageError(f"No Dask scheduler answers at {address}. Start it, or remove `dask_scheduler`.") from error
+
+    def result(future: Any) -> T:
+        while True:
+            try:
+                value: T = future.result(timeout=5)
+                return value
+            except KilledWorker as error:
+                raise MemoryError("several Dask workers died on the same files") from error
+            except TimeoutError:
+                if future.done() and future.status == "error":
+                    raise
+                _await_worker(client, address)
+
+    with client:
+        _await_worker(client, address)
+        width = 8 * max(2, sum(client.nthreads().values()))
+        yield from _in_order(lambda item: client.submit(work, item, pure=False), result, items, width)
+
+
+def _await_worker(client: Any, address: str) -> None:
+    try:
+        client.wait_for_workers(1, timeout=_WORKER_TIMEOUT_S)
+    except TimeoutError as error:
+        raise UsageError(f"The Dask scheduler at {address} has no workers. Start one: dask worker {address}") from error

@@ -1,0 +1,40 @@
+"""Finding a study's segmentation models, and telling when one has changed."""
+
+from functools import lru_cache
+from pathlib import Path
+
+from screening_assets.errors import UsageError
+from screening_assets.study.folder import StudyFolder
+from screening_assets.study.records import content_hash, fingerprint
+
+BUNDLED = "bundled"
+
+
+def model_folder(study: StudyFolder, assay: str, name: str | None) -> Path:
+    """The folder of the model that a `model` setting names."""
+    from screening_assets.segmentation import bundled_model
+
+    folder = bundled_model(assay) if name is None else study.model(name)
+    if not (folder / "card.json").is_file():
+        raise UsageError(
+            f'study.toml names the {assay} model "{name}", but {folder} holds none. '
+            f"Train it with `screening train {assay} LABELLED --out {folder}`, or remove `model`."
+        )
+    return folder
+
+
+def weight_files(folder: Path) -> list[Path]:
+    """The files that decide what a model does."""
+    return sorted(
+        path for path in folder.iterdir() if path.suffix in (".safetensors", ".json", ".h5", ".npz", ".keras")
+    )
+
+
+def model_hash(folder: Path) -> str:
+    """A hash of a model's content, wherever it lies."""
+    return _hash(tuple((path, (stat := path.stat()).st_size, stat.st_mtime_ns) for path in weight_files(folder)))
+
+
+@lru_cache(maxsize=16)
+def _hash(stamps: tuple[tuple[Path, int, int], ...]) -> str:
+    return fingerprint([content_hash(path) for path, _, _ in stamps])

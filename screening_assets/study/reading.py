@@ -1,0 +1,71 @@
+"""Tables as analyses and users see them: joined with the plate map, and whole across partitions."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from screening_assets.study.arrow import declared_schema, to_frame
+from screening_assets.study.schema import Table
+from screening_assets.study.store import Store
+from screening_assets.study.tables.common import MAP
+from screening_assets.study.tables.inputs import SOURCES
+
+MAP_COLUMNS = [column.name for column in MAP]
+EXCLUDED = "Withdrawn by `exclude` in study.toml."
+NOT_MAPPED = "The stored plate map does not have this file."
+
+
+def empty(table: Table) -> pd.DataFrame:
+    """A table with its columns and no rows."""
+    frame = to_frame(declared_schema(table).empty_table())
+    return annotate(frame, empty(SOURCES[table.assay])) if table.per_item else frame
+
+
+def annotate(items: pd.DataFrame, sources: pd.DataFrame) -> pd.DataFrame:
+    """Add the plate map's columns to one plate's items. An item keeps its own status, unless that is `ok`."""
+    rows = pd.Index(sources["source"]).get_indexer(items["source"])
+    absent = dict.fromkeys(MAP_COLUMNS) | {"dose": np.nan, "time_h": np.nan}
+    absent |= {"status": "unmapped", "reason": NOT_MAPPED, "excluded": False}
+    mapped = {name: np.append(sources[name].to_numpy(), value)[rows] for name, value in absent.items()}
+    excluded = mapped.pop("excluded").astype(bool)
+    own = (items["status"] != "ok").to_numpy() if "status" in items else np.zeros(len(items), bool)
+    for name, withdrawn in (("status", "excluded"), ("reason", EXCLUDED)):
+        values = mapped[name].astype(object)
+        if name in items:
+            values = np.where(own | (values == ("ok" if name == "status" else None)), items[name].to_numpy(), values)
+        mapped[name] = np.where(excluded, withdrawn, values)
+    lead = {name: items[name].to_numpy() for name in ("plate", "source")} | mapped
+    return pd.concat([pd.DataFrame(lead, index=items.index), items.drop(columns=list(lead), errors="ignore")], axis=1)
+
+
+def read_partition(store: Store, table: Table, key: str) -> pd.DataFrame:
+    """One partition. The rows of a per-item table come with their plate map."""
+    frame = store.read(table, key)
+    return annotate(frame, store.read(SOURCES[table.assay], key)) if table.per_item else frame
+
+
+def concatenate(table: Table, frames: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """Stack partitions, giving a treatment or group that plates spell differently its first spelling."""
+    filled = [frame for frame in frames if len(frame)]
+    if len(filled) <= 1:
+        return filled[0].copy() if filled else empty(table)
+    names = dict.fromkeys(name for frame in filled for name in frame.columns)
+    columns = {name: np.concatenate([_values(frame, name) for frame in filled]) for name in names}
+    for name in columns.keys() & {"treatment", "group"}:
+        codes, spellings = pd.factorize(columns[name])
+        first: dict[str, str] = {}
+        columns[name] = np.array([*(first.setdefault(s.casefold(), s) for s in spellings), None], object)[codes]
+    return pd.DataFrame(columns)
+
+
+def _values(frame: pd.DataFrame, name: str) -> np.ndarray:
+    return frame[name].to_numpy() if name in frame else np.full(len(frame), np.nan)
+
+
+def read_table(store: Store, table: Table) -> pd.DataFrame:
+    """Every partition of a table that is not left out."""
+    keys = store.keys(table)
+    if table.per_item:
+        keys = sorted(set(keys).intersection(store.keys(SOURCES[table.assay])))
+    return concatenate(table, (read_partition(store, table, key) for key in keys))

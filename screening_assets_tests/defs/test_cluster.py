@@ -1,0 +1,50 @@
+import shutil
+
+import numpy as np
+
+from screening_assets import Study
+from screening_assets.defs import cluster
+from screening_assets.defs.session import Listener
+from screening_assets.simulate.afm_demo import write_demo
+from screening_assets_tests.serving import dask_scheduler, dask_worker
+from screening_assets_tests.studies import add_plate, all_tables, assert_same_tables, configure, free_port, write_image
+
+
+def test_threads_keep_the_order_and_few_items_in_flight():
+    taken = []
+    results = cluster.Cluster().map(lambda x: x * x, (taken.append(x) or x for x in range(10_000)))
+    assert [next(results) for _ in range(3)] == [0, 1, 4]
+    assert len(taken) <= 3 + 4 * cluster.cores()
+    results.close()
+
+
+def test_two_workers_give_the_tables_of_one_process_even_if_one_is_killed(study, tmp_path):
+    plate, rng = add_plate(study, "P1", ["a", "inert"], entry="images"), np.random.default_rng(0)
+    for site in range(40):
+        write_image(plate / f"B02_s{site + 2}.png", 36, rng)
+    settings = write_demo(study.path, size="small", seed=0)
+    configure(study, settings)
+    alone = Study.open(shutil.copytree(study.path, tmp_path / "alone"))
+    assert alone.run().ok
+
+    with dask_scheduler() as address, dask_worker(address) as victim, dask_worker(address):
+
+        class Killer(Listener):
+            def working(self, node, done, total):
+                if node.recipe.name == "masks" and 0 < done < total:
+                    victim.kill()
+
+        configure(study, f'{settings}\n[compute]\ndask_scheduler = "{address}"')
+        assert study.run(assay="afm").ok
+        assert study.run(listener=Killer()).ok
+        assert victim.poll() == -9
+    assert_same_tables(study, all_tables(alone))
+
+
+def test_a_scheduler_that_is_not_there_is_a_settings_error(study, monkeypatch):
+    monkeypatch.setattr(cluster, "_CONNECT_TIMEOUT_S", 0.2)
+    add_plate(study, "P1", ["a"])
+    configure(study, f'[compute]\ndask_scheduler = "tcp://127.0.0.1:{free_port()}"')
+    result = study.run()
+    assert result.wrong_settings
+    assert "No Dask scheduler answers" in result.failed[0].reason
