@@ -21,6 +21,7 @@ def train_online(data: np.ndarray, start: np.ndarray, *, grid: Grid, radii: np.n
         activation_distance=lambda row, weights: np.einsum("ijk,ijk->ij", offset := weights - row, offset),
     )
     exponents = -0.5 * grid.distances[:, :, None] ** 2
+    step: int
     # MiniSom's own schedules for the radius end at 1 or above, so the radius it offers is ignored.
     network.neighborhood = lambda winner, _: np.exp(exponents[winner[0]] / radii[step] ** 2)
     network.get_weights()[:, 0] = start

@@ -58,7 +58,7 @@ def fold_changes(folds: pd.DataFrame, palette: Palette) -> Panel:
         axes.hlines(own["line"], low, high, colors=colours)
         axes.scatter(fold, own["line"], c=colours, s=22, zorder=3)
         axes.set_xlim(min(fold.min(), 0) - 1.1, max(fold.max(), 0) + 1.1)
-        axes.xaxis.set_major_locator(ticker.MaxNLocator(5, integer=True))
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(6, integer=True))
         axes.xaxis.set_major_formatter(lambda power, _: f"{2**power:.0f}" if power >= 0 else f"1/{2**-power:.0f}")
         axes.set(title=property_label(name).partition(" (")[0], xlabel="Fold change")
     grid[0, 0].set_yticks(range(len(conditions)), _labels(conditions))

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.patches import Patch
+from scipy.sparse.csgraph import connected_components
 
 from screening_assets.mechanics.population import CellMap
 from screening_assets.mechanics.population.cells import log_scale, measured
@@ -48,7 +49,7 @@ def u_matrix(cell_map: CellMap) -> Panel:
     """Each node's distance from its neighbours, with the clusters' borders."""
     sheet, summary = _Sheet(cell_map), cell_map.summary.iloc[0]
     figure, axes = style.new_figure(size=sheet.size(7.5))
-    sheet.paint(axes, cell_map.nodes["neighbour_distance"], label="Distance to neighbours (SD)")
+    sheet.paint(axes, cell_map.nodes["neighbour_distance"], title="Mean distance to the neighbours (SD)")
     sheet.number_clusters(axes)
     caption = (
         f"A map of {summary['n_cells']:,.0f} cells on {sheet.grid.columns} × {sheet.grid.rows} nodes. Bright nodes "
@@ -70,7 +71,7 @@ def fans(cell_map: CellMap) -> Panel:
         radius = 0.08 + 0.39 * (values - values.min()) / (np.ptp(values) or 1)
         angles = 2 * np.pi * np.linspace(index, index + 1, 2 + 24 // len(names)) / len(names)
         sector = np.vstack([[0, 0], np.column_stack([np.sin(angles), np.cos(angles)])])
-        colour = style.COLOURS[index % len(style.COLOURS)]
+        colour = style.cluster_colour(index + 1)
         axes.add_collection(PolyCollection(sheet.centres[:, None] + radius[:, None, None] * sector, fc=colour, lw=0))
         handles.append(Patch(color=colour, label=property_label(name).partition(" (")[0]))
     figure.legend(handles=handles, loc="outside right center")
@@ -86,7 +87,7 @@ def counts(cell_map: CellMap, cells: pd.DataFrame) -> Panel:
     sheet, number = _Sheet(cell_map), cell_map.count(cells)
     figure, axes = style.new_figure(size=sheet.size(7.5))
     ticks = ticker.MaxNLocator(5, integer=True)
-    sheet.paint(axes, number, label="Cells", hidden=number == 0, norm=Normalize(0, max(number.max(), 1)), ticks=ticks)
+    sheet.paint(axes, number, title="Cells", hidden=number == 0, norm=Normalize(0, max(number.max(), 1)), ticks=ticks)
     sheet.number_clusters(axes)
     return style.to_panel(
         figure, "Cells per node", f"Where {number.sum():,} cells lie on the map. Grey nodes have none."
@@ -122,7 +123,7 @@ def component_planes(cell_map: CellMap) -> Panel:
     sheet, names = _Sheet(cell_map), list(cell_map.scaling["property"])
     columns = min(3, len(names))
     rows, (width, height) = math.ceil(len(names) / columns), sheet.size(3.6)
-    figure, grid = style.new_figure(rows, columns, size=(columns * width, rows * (height + 0.2)), squeeze=False)
+    figure, grid = style.new_figure(rows, columns, size=(columns * width, rows * height), squeeze=False)
     for axes, name in zip(grid.flat, names, strict=False):
         _plane(sheet, axes, cell_map, name)
     for axes in grid.flat[len(names) :]:
@@ -138,10 +139,11 @@ def codebook(cell_map: CellMap) -> Panel:
     """A treatment's own map: where its cells lie, beside the stiffness there."""
     sheet, nodes = _Sheet(cell_map), cell_map.nodes
     width, height = sheet.size(4.2)
-    figure, (left, right) = style.new_figure(1, 2, size=(2 * width, height + 0.2))
+    figure, (left, right) = style.new_figure(1, 2, size=(2 * width, height))
     share = 100 * nodes["n_treated"] / nodes["n_cells"].clip(lower=1)
-    sheet.paint(left, share, hidden=nodes["n_cells"] == 0, norm=Normalize(0, 100), cmap="cividis")
-    left.set_title("Treated cells (%)")
+    sheet.paint(
+        left, share, title="Treated cells (%)", hidden=nodes["n_cells"] == 0, norm=Normalize(0, 100), cmap="cividis"
+    )
     names = list(cell_map.scaling["property"])
     _plane(sheet, right, cell_map, next((name for name in STIFFNESS if name in names), names[0]))
     return style.to_panel(figure, "Codebook", "The treatment's cells and their controls. Grey nodes have no cells.")
@@ -155,10 +157,9 @@ def _plane(sheet: "_Sheet", axes: Axes, cell_map: CellMap, name: str) -> None:
     values, empty = shown(name, cell_map.nodes[name]), cell_map.nodes["n_cells"] == 0
     if _is_logarithmic(cell_map, name):
         ticks = [float(f"{tick:.2g}") for tick in np.geomspace(values[~empty].min(), values[~empty].max(), 9)[1::2]]
-        sheet.paint(axes, values, hidden=empty, norm=LogNorm(), ticks=ticks)
+        sheet.paint(axes, values, title=property_label(name), hidden=empty, norm=LogNorm(), ticks=ticks)
     else:
-        sheet.paint(axes, values, hidden=empty, ticks=ticker.MaxNLocator(4))
-    axes.set_title(property_label(name))
+        sheet.paint(axes, values, title=property_label(name), hidden=empty, ticks=ticker.MaxNLocator(4))
 
 
 class _Sheet:
@@ -186,14 +187,14 @@ class _Sheet:
         """A figure's size in inches, with room for a key on the right. A square map gets less than `width`."""
         across, up = np.ptp(self.tiles.reshape(-1, 2), axis=0)
         scale = min((width - 1) / across, 0.55 * width / up)
-        return scale * across + 1.1, max(scale * up + 0.2, 1.2)
+        return scale * across + 1.1, max(scale * up + 0.4, 1.2)
 
     def outline(self, axes: Axes) -> None:
         """Draw empty tiles."""
         self._add(axes, PolyCollection(self.tiles, facecolor="white", edgecolor=_EMPTY, linewidth=0.6))
 
     def paint(
-        self, axes: Axes, values: Any, *, hidden: Any = False, label: str = "", ticks: Any = None, **colouring: Any
+        self, axes: Axes, values: Any, *, hidden: Any = False, title: str, ticks: Any = None, **colouring: Any
     ) -> None:
         """Colour the tiles, and add a colour bar."""
         colouring.setdefault("cmap", style.SEQUENTIAL)
@@ -201,20 +202,25 @@ class _Sheet:
         tiles.set_cmap(tiles.get_cmap().with_extremes(bad=_EMPTY))
         self._add(axes, tiles)
         bar = axes.inset_axes((1.02, 0.05, 0.03, 0.9))
-        axes.figure.colorbar(tiles, cax=bar, label=label, ticks=ticks, format="{x:g}").minorticks_off()
+        axes.figure.colorbar(tiles, cax=bar, ticks=ticks, format="{x:g}").minorticks_off()
+        axes.set_title(title)
 
     def number_clusters(self, axes: Axes) -> None:
-        """Write each cluster's number on the node that has most of the cluster around it."""
-        nearness = np.exp(-(np.linalg.norm(self.centres[:, None] - self.centres, axis=2) ** 2) / 4)
-        for cluster in np.unique(self.clusters):
-            inside = self.clusters == cluster
-            x, y = self.centres[(nearness @ inside * inside).argmax()]
-            axes.text(x, y, f"{cluster:.0f}", ha="center", va="center", size=13, weight="bold", path_effects=_HALO)
+        """Write the cluster's number in the middle of each patch: a torus may be cut open through a cluster."""
+        apart = np.linalg.norm(self.centres[:, None] - self.centres, axis=2)
+        _, patches = connected_components((apart < 1.01) & (self.clusters[:, None] == self.clusters))
+        sizes = np.bincount(patches)
+        for patch, size in enumerate(sizes):
+            inside = patches == patch
+            middle = (np.exp(-(apart**2) / 4) @ inside * inside).argmax()
+            if size >= min(4, sizes[patches[self.clusters == self.clusters[middle]]].max()):
+                look = {"ha": "center", "va": "center", "size": 13, "weight": "bold", "path_effects": _HALO}
+                axes.text(*self.centres[middle], f"{self.clusters[middle]:.0f}", **look)
 
     def _add(self, axes: Axes, tiles: PolyCollection) -> None:
         axes.add_collection(tiles)
         axes.add_collection(LineCollection(self.borders, color="black", linewidth=1.3, capstyle="round"))
         axes.margins(0.01)
         axes.autoscale_view()
-        axes.set_aspect("equal")
+        axes.set_aspect("equal", anchor="W")
         axes.set_axis_off()
