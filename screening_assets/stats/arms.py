@@ -61,11 +61,6 @@ class Arms:
         df = np.where(np.isfinite(self.sd), self.n - 1, 0)
         return Spread(self.sum(df * self._beyond_rounding(np.nan_to_num(self.sd)) ** 2), self.sum(df))
 
-    @cached_property
-    def sampling_share(self) -> np.ndarray:
-        """The part of the variance of an arm's mean that more items would remove."""
-        return ratio(self.sum(self.weight**2 / self.n), self.precision)
-
     def nearest(self, cell: np.ndarray, level: np.ndarray) -> np.ndarray:
         """The signed distance from `level` to the closest replicate of `cell`; 0 if they lie on both sides."""
         low = smallest(self.cell, self.score, self.size)[cell] - level

@@ -133,13 +133,19 @@ def _t_tests(
     df = np.minimum(seen.common.df, tails)
 
     assumed = (seen.common.df < ENOUGH_DF) & (inside.common.df >= ENOUGH_DF) & (inside.common.squares > 0)
-    item_variance = np.where(inside.erratic, inside.quiet.variance, inside.common.variance)
-    # A drug that widens the spread of cells makes their mean less sure, but does not make dishes differ more.
-    widening = np.where(inside.erratic, inside.own.variance - item_variance, 0) * assuming.sampling_share[own]
-    expected = ratio(item_variance + widening, assuming.precision[own])
-    expected += ratio(item_variance, assuming.precision[comparator])
-    # The assumed part is known rather than estimated, which leaves only its tails to allow for.
-    expected_df = np.minimum(inside.common.df, 2 * tails)
+    # Each side keeps its own variance: in a mixed population, a dish with more odd items has a larger mean and spread.
+    alone = inside.own.df >= ENOUGH_DF
+    own_items, other_items = (
+        inside.own.choose(alone, inside.common),
+        inside.quiet.choose(alone & (inside.quiet.df >= ENOUGH_DF), inside.common),
+    )
+    own_part = ratio(own_items.variance, assuming.precision[own])
+    other_part = ratio(other_items.variance, assuming.precision[comparator])
+    expected = own_part + other_part
+    # The share between dishes is given rather than estimated, which leaves only the tails to allow for.
+    expected_df = np.fmin(
+        satterthwaite(own_part, own_items.df, other_part, other_items.df), np.minimum(inside.common.df, 2 * tails)
+    )
     # Replicates that differ by more than is assumed are believed, with the uncertainty of that excess.
     excess_df = ratio(seen.common.df, 1 - ratio(expected, variance))
     variance = np.where(assumed, np.fmax(variance, expected), variance)

@@ -46,6 +46,10 @@ class Spread:
         """The same where `mask` holds, and nothing elsewhere."""
         return Spread(np.where(mask, self.squares, 0), np.where(mask, self.df, 0))
 
+    def choose(self, mask: np.ndarray, other: "Spread") -> "Spread":
+        """The same where `mask` holds, and `other` elsewhere."""
+        return self.only(mask) + other.only(~mask)
+
     def summed(self, groups: np.ndarray) -> "Spread":
         """For each element, the total of its group."""
         return Spread(total(groups, self.squares, 0), total(groups, self.df, 0))[groups]
