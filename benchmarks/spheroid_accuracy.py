@@ -22,7 +22,7 @@ def measured_from_masks(items: pd.DataFrame, rng: np.random.Generator) -> pd.Dat
     """The same spheroids, with their features measured on drawn masks."""
     masks = (truth.draw_mask(kind, shape=(208, 282), rng=rng) for kind in items["type"])
     measured = pd.concat([measure_spheroids(cv2.connectedComponents(mask.view(np.uint8))[1]) for mask in masks])
-    return items.assign(**{name: measured[name].to_numpy() for name in (*FEATURES, "status")})
+    return items.assign(**{name: measured[name].to_numpy() for name in (*FEATURES, "total_area", "status")})
 
 
 def clustered(items: pd.DataFrame, model: heteroid.ClusterModel) -> pd.DataFrame:

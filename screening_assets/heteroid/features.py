@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from screening_assets.errors import UsageError
 from screening_assets.morphology.spheroids import FEATURES
 
 ROUNDNESS = ("circularity", "extent", "solidity", "eccentricity", "n_colonies")
@@ -18,6 +19,10 @@ SIZES = (
     "perimeter",
 )
 COUNTS = ("n_colonies", "n_holes")
+_OUR_COLUMNS = {
+    *("level", "cluster", "subcluster", "silhouette", "consistency", "typical_rank", "quantile"),
+    *("shape", "log_area", "log_count", "roundest_share"),
+}
 
 
 def transform(items: pd.DataFrame, *, further: Sequence[str] = ()) -> pd.DataFrame:
@@ -25,6 +30,8 @@ def transform(items: pd.DataFrame, *, further: Sequence[str] = ()) -> pd.DataFra
 
     A feature that is absent or impossible, such as an area of 0, is NaN.
     """
+    if taken := _OUR_COLUMNS.intersection(further):
+        raise UsageError(f"`features` names the column {min(taken)!r}, a name that the results use. Rename the column.")
     values = items.reindex(columns=[*FEATURES, *further]).astype(float)
     with np.errstate(divide="ignore", invalid="ignore"):
         for name in SIZES:

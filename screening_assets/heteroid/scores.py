@@ -29,7 +29,9 @@ def score_spheroids(items: pd.DataFrame) -> pd.DataFrame:
     ]
     disruption = pd.concat(departures, axis=1).clip(lower=0).sum(axis=1, min_count=1)
 
-    log_area = pd.Series(np.nan, index=items.index)
+    # A spheroid in pieces has not shrunk, so all its colonies count where they were measured.
+    total_area = items.reindex(columns=["total_area"])["total_area"].astype(float)
+    log_area = np.log(total_area.where(total_area > 0))
     for name in SIZES:
         log_area = log_area.fillna(values[name] * (1 if name in _AREAS else 2))
     units = length_units(items).where(log_area.notna())

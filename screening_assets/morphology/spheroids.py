@@ -1,5 +1,6 @@
 """HETEROID's shape features (Vaidyanathan et al. 2021), measured on a label image."""
 
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 import cv2
@@ -27,6 +28,7 @@ _DIMENSIONS = {
     "n_colonies": 0,
 }
 FEATURES = tuple(_DIMENSIONS)
+_MEASURED = _DIMENSIONS | {"total_area": 2}
 BOX = ("box_top", "box_left", "box_bottom", "box_right")
 SPECK_SHARE = 0.025
 _SMALLEST_PX = 12
@@ -57,8 +59,8 @@ def measure_spheroids(
     ignored. The default is 2.5% of the largest colony's area (of the mean area, for specks with `objects="each"`).
 
     Returns a row per spheroid: `object` (its label), `status`, `reason`, the 15 `FEATURES`, `length_unit`, and the
-    `BOX` in pixels that holds all of its colonies. A spheroid cut by the frame is `on_border` and has no features.
-    An image with no spheroid gives one `empty` row.
+    `total_area` and the `BOX` (in pixels) of all its colonies. A spheroid cut by the frame is `on_border` and has no
+    features. An image with no spheroid gives one `empty` row.
     """
     if objects not in ("largest", "each"):
         raise ValueError(f'objects must be "largest" or "each", not {objects!r}.')
@@ -79,14 +81,16 @@ def measure_spheroids(
             "object": pd.array(column("object", None), dtype="Int64"),
             "status": column("status"),
             "reason": column("reason", None),
-            **{name: np.array(column(name)) * (pixel_size_um or 1.0) ** power for name, power in _DIMENSIONS.items()},
+            **{name: np.array(column(name)) * (pixel_size_um or 1.0) ** power for name, power in _MEASURED.items()},
             "length_unit": "µm" if pixel_size_um else "px",
             **{name: pd.array(column(name, None), dtype="Int64") for name in BOX},
         }
     )
 
 
-def _find_colonies(labels: np.ndarray, min_area_px: float | None, typical: Any) -> list[_Colony]:
+def _find_colonies(
+    labels: np.ndarray, min_area_px: float | None, typical: Callable[[list[int]], float]
+) -> list[_Colony]:
     floor = _SMALLEST_PX if min_area_px is None else min_area_px
     shapes = measure_shapes(labels)
     colonies = []
@@ -107,7 +111,9 @@ def _describe(colonies: list[_Colony], frame: tuple[int, ...], min_area_px: floa
     row = {"object": main.label, **dict(zip(BOX, (*boxes[:, :2].min(0), *boxes[:, 2:].max(0)), strict=True))}
     if 0 in main.box[:2] or main.box[2] == frame[0] or main.box[3] == frame[1]:
         return row | {"status": "on_border", "reason": "The spheroid touches the edge of the image, so it may be cut."}
-    return row | {"status": "ok", "n_colonies": len(colonies)} | _measure(main.pixels, min_area_px)
+    features = _measure(main.pixels, min_area_px)
+    total_area = features["actual_area"] + sum(colony.area for colony in colonies if colony is not main)
+    return row | features | {"status": "ok", "n_colonies": len(colonies), "total_area": total_area}
 
 
 def _measure(pixels: np.ndarray, min_area_px: float | None) -> dict[str, float]:

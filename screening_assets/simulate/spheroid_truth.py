@@ -122,6 +122,7 @@ def simulate_features(plan: pd.DataFrame, *, rng: np.random.Generator, shift: np
     tilt = np.sin(rng.uniform(0, np.pi, n))
     n_holes = rng.poisson(0.5 * (plan["type"] == "dispersed"))
     actual_area = area * 0.95**n_holes
+    n_colonies = np.where(plan["type"] == "fragmented", 3.0 + rng.binomial(4, 0.4, n), 1.0)
     major = np.sqrt(4 * area * aspect / solidity / np.pi)
     return plan.assign(
         area=area,
@@ -138,7 +139,8 @@ def simulate_features(plan: pd.DataFrame, *, rng: np.random.Generator, shift: np
         actual_equivalent_diameter=np.sqrt(4 * actual_area / np.pi),
         actual_circularity=circularity * actual_area / area,
         n_holes=n_holes.astype(float),
-        n_colonies=np.where(plan["type"] == "fragmented", 3.0 + rng.binomial(4, 0.4, n), 1.0),
+        n_colonies=n_colonies,
+        total_area=actual_area * (1 + n_colonies) / 2,
         length_unit="px",
     )
 

@@ -180,6 +180,8 @@ def test_a_further_column_is_clustered_on():
     spheroids["grey level"] = np.random.default_rng(0).normal(np.arange(200) % 2 * 1e-4, 1e-5)
     assigned = heteroid.assign_clusters(spheroids, heteroid.fit_clusters(spheroids, further=["grey level"], repeats=3))
     assert adjusted_rand_score(np.arange(200) % 2, assigned["cluster"]) == 1
+    with pytest.raises(UsageError, match="'level', a name that the results use"):
+        heteroid.fit_clusters(spheroids.assign(level=1.0), further=["level"])
 
 
 @pytest.mark.parametrize("n", [1, 2, 59])

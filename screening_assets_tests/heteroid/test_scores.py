@@ -18,7 +18,7 @@ def test_every_kind_of_disruption_raises_the_shape_score(items):
 
 
 def test_any_size_column_gives_the_log_area(items):
-    diameters = items.drop(columns=list(FEATURES)).assign(actual_equivalent_diameter=np.sqrt(items["area"]))
+    diameters = items.drop(columns=[*FEATURES, "total_area"]).assign(actual_equivalent_diameter=np.sqrt(items["area"]))
     scores = heteroid.score_spheroids(diameters)
     np.testing.assert_allclose(scores["log_area"], np.log(items["area"]))
     assert scores["shape"].isna().all()

@@ -77,6 +77,7 @@ def test_specks_and_pinholes_do_not_count_unless_the_limit_says_so():
     assert row.actual_area == pytest.approx(np.pi * (80**2 - 30**2), rel=0.005)
     assert row.actual_circularity == pytest.approx(1 - (30 / 80) ** 2, abs=0.01)
     assert [getattr(row, name) for name in BOX] == [20, 20, 231, 230]
+    assert row.total_area == pytest.approx(np.pi * (80**2 - 30**2 + 20**2), rel=0.005)
     strict = one(mask, min_area_px=20)
     assert (strict.n_colonies, strict.n_holes) == (3, 2)
 
@@ -87,7 +88,7 @@ def test_the_pixel_size_scales_lengths_and_areas_only():
     for column in tables.MEASUREMENTS:
         assert getattr(microns, column.name) == getattr(pixels, column.name) * 2 ** powers[column.unit]
     assert (pixels.length_unit, microns.length_unit) == ("px", "µm")
-    assert tables.FEATURE_NAMES == FEATURES
+    assert tables.FEATURE_NAMES[:15] == FEATURES
 
 
 def test_each_label_gets_a_row_and_cut_ones_are_flagged():

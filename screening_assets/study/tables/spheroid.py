@@ -26,6 +26,7 @@ MEASUREMENTS = (
     Column("actual_circularity", "float", "4π × actual area / perimeter²."),
     Column("n_holes", "float", "Holes, not counting pinholes."),
     Column("n_colonies", "float", "Separate colonies, not counting specks. The other features describe the largest."),
+    Column("total_area", "float", "Area of all the colonies, without holes. It is tested, but not clustered.", _AREA),
 )
 FEATURE_NAMES = tuple(column.name for column in MEASUREMENTS)
 
