@@ -13,10 +13,15 @@ FLUORESCENT = r"dapi|hoechst|e?gfp|rfp|yfp|cfp|fitc|tritc|cy[357]|mcherry|texas[
 _TRANSMITTED = re.compile(rf"(?<![a-z])(?:{TRANSMITTED})(?![a-z])", re.IGNORECASE)
 
 
+def is_transmitted(name: str) -> bool:
+    """Whether a channel's name says that it is phase contrast, brightfield or the like."""
+    return bool(_TRANSMITTED.search(name))
+
+
 def pick_channel(names: Sequence[str], wanted: str | int | None, *, where: str) -> int:
     """The position of the `wanted` channel, given by name or number, or else of the one with transmitted light."""
     if wanted is None:
-        found = [i for i, name in enumerate(names) if _TRANSMITTED.search(name)]
+        found = [i for i, name in enumerate(names) if is_transmitted(name)]
     else:
         word = str(wanted).strip().lower()
         found = [i for i, name in enumerate(names) if name.lower() == word]

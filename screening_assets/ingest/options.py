@@ -9,7 +9,7 @@ DEFAULTABLE = ("treatment", "dose", "unit", "role", "group", "versus", "time_h",
 """The keys of `defaults`."""
 MAP_COLUMNS = ("plate", "well", "row", "column", "file", *DEFAULTABLE)
 """The keys of `columns`."""
-PATTERN_GROUPS = ("well", "row", "column", "site", "channel", "plane", *DEFAULTABLE)
+PATTERN_GROUPS = ("well", "row", "column", "site", "channel", "plane", "time", "scan", *DEFAULTABLE)
 """The named groups of `pattern` that have a meaning. Any other is carried along as a column."""
 
 
@@ -27,3 +27,5 @@ class ReadOptions:
     pattern: str | None = None
     channel: str | int | None = None
     features: Sequence[str] | None = None
+    scan_interval_h: float | None = None
+    """The time between scans, where names or tables only number them."""

@@ -111,7 +111,7 @@ class Tiff:
             raise InputError(f"{self.name} holds {n} time points. Export one file for each.", "stack")
         if axis not in "CS" and channel is None:
             raise InputError(
-                f"{self.name} has {n} pages, and does not say what they are. If they are channels, give the one to use, "
+                f"{self.name} has {n} pages, and does not say what they are. If they are channels, give one, "
                 f'as in `channel = 1`; for a z-stack set `channel = "{SHARPEST}"`; export time points one to a file.',
                 "ambiguous_channel",
             )

@@ -1,0 +1,38 @@
+"""Carried columns that split a condition, so that its replicates are not alike."""
+
+import re
+from collections.abc import Sequence
+
+import pandas as pd
+
+from screening_assets.ingest.columns import fold
+from screening_assets.ingest.features import is_bookkeeping, is_factor
+
+_HARMLESS = re.compile(
+    r"(?:bio|tech)?(?:logical|nical)?rep(?:licate|eat)?s?(?:number|no|id)?|notes?|comments?|remarks?|description|"
+    r"(?:map|source|src|well|plate)*(?:row|col|column|well|plate|barcode)(?:name|id|number|position)?|"
+    r"site|field(?:id)?|channel.*|series|frame|.*position[xyz]|abstime|filelocation|split|reference|order"
+)
+_MOST_LEVELS = 24
+
+
+def is_harmless(header: str) -> bool:
+    """Whether a column only numbers or annotates rows, so that replicates are expected to differ in it."""
+    bare = re.sub(r"^(?:image_)?metadata_", "", header, flags=re.IGNORECASE)
+    is_numbering = is_bookkeeping(bare) and not is_factor(bare) and not fold(bare).endswith("id")
+    return is_numbering or bool(_HARMLESS.fullmatch(fold(header)))
+
+
+def find_confounders(sources: pd.DataFrame, carried: Sequence[str]) -> tuple[str, ...]:
+    """The carried columns that vary within a condition and have a few levels, each used again and again."""
+    tested = sources[(sources["status"] == "ok") & (sources["role"] != "blank")]
+    condition = tested.groupby(["treatment", "dose", "group", "time_h"], dropna=False, sort=False).ngroup()
+    unit = tested["well"].where(tested["well"].notna(), tested["source"])
+    found = []
+    for header in carried:
+        levels = tested[header].astype("string").fillna("").str.casefold()
+        if is_harmless(header) or not len(tested) or levels.groupby(condition).nunique().max() < 2:
+            continue
+        if is_factor(header) or header == "folder" or levels.nunique() <= min(_MOST_LEVELS, unit.nunique() / 2):
+            found.append(header)
+    return tuple(found)

@@ -1,0 +1,71 @@
+"""Rows of text under a header: what every plate map, and a feature table's own columns, are reduced to."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from screening_assets.errors import InputError
+
+Row = tuple[int, list[str]]
+"""A row's number in the file, and its cells."""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A table of cleaned cells. `places` says where in the file each row came from."""
+
+    name: str
+    headers: list[str]
+    rows: list[list[str]]
+    places: Sequence[str]
+    delimiter: str = ""
+    form: str = "long table"
+
+    def column(self, header: str) -> list[str]:
+        """One column's cells."""
+        position = self.headers.index(header)
+        return [row[position] for row in self.rows]
+
+
+def filled_rows(rows: Iterable[list[str]]) -> list[Row]:
+    """The rows that hold something, with their numbers."""
+    return [(number, cells) for number, cells in enumerate(rows, 1) if any(cells)]
+
+
+def unique_headers(cells: Sequence[str]) -> list[str]:
+    """Headers with a name for each blank one, and a number for each repeat."""
+    seen: Counter[str] = Counter()
+    headers = []
+    for position, cell in enumerate(cells, 1):
+        name = cell.lstrip("# ") if position == 1 else cell
+        name = name or f"Unnamed: {position}"
+        seen[name.casefold()] += 1
+        headers.append(name if seen[name.casefold()] == 1 else f"{name} #{seen[name.casefold()]}")
+    return headers
+
+
+def under_header(name: str, header: list[str], body: Sequence[Row], *, delimiter: str) -> Sheet:
+    """Make a sheet of a header and the rows below it, less comments and repeats of the header."""
+    body = [
+        (n, cells) for n, cells in body if cells != header and not (cells[0].startswith("# ") and not any(cells[1:]))
+    ]
+    # R's write.table gives the column of row names no header.
+    if body and all(len(cells) == len(header) + 1 and cells[0].isdecimal() for _, cells in body):
+        numbers = {cells[0] for _, cells in body}
+        header = ["", *header] if len(numbers) == len(body) and any(cells[-1] for _, cells in body) else header
+    width = len(header)
+    for number, cells in body:
+        if delimiter and any(cells[width:]):
+            raise InputError(
+                f"{name}, row {number}: it has {len(cells)} cells and the header has {width}. Put quotation marks "
+                f"around any value that contains {delimiter!r}, such as a number with a decimal comma."
+            )
+    rows = [cells[:width] + [""] * (width - len(cells)) for _, cells in body]
+    return Sheet(name, unique_headers(header), rows, [f"row {number}" for number, _ in body], delimiter)
+
+
+def some(names: Iterable[object], limit: int = 5) -> str:
+    """The first few of several names, for a message."""
+    listed = [str(name) for name in names]
+    more = f" and {len(listed) - limit:,} more" if len(listed) > limit else ""
+    return ", ".join(listed[:limit]) + more
