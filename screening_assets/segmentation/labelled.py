@@ -1,0 +1,95 @@
+"""A lab's labelled images: `images/` and `masks/` with the same names."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from screening_assets.errors import UsageError
+from screening_assets.ingest.images import read_image
+from screening_assets.ingest.listing import list_plate
+from screening_assets.ingest.masks import pair_masks, read_mask
+
+
+@dataclass(frozen=True)
+class Example:
+    """One labelled image. It is read when needed, so that a large set need not fit in memory."""
+
+    name: str
+    image: Path
+    mask: Path
+    image_hash: str
+    mask_hash: str
+    has_objects: bool
+
+    @classmethod
+    def of(cls, name: str, image: Path, mask: Path) -> "Example":
+        """Check a pair of files, and note what they hold."""
+        pixels, labels = read_image(image), read_mask(mask)
+        if pixels.shape != labels.shape:
+            sizes = ["{1}×{0} px".format(*array.shape) for array in (labels, pixels)]
+            raise UsageError(f"{mask} is {sizes[0]}, but its image is {sizes[1]}. Save the mask at the image's size.")
+        hashes = [hashlib.sha256(array.tobytes()).hexdigest()[:16] for array in (pixels, labels)]
+        return cls(name, image, mask, hashes[0], hashes[1], bool(labels.any()))
+
+    def read(self) -> tuple[np.ndarray, np.ndarray]:
+        """The image, and its labels numbered from 1."""
+        labels = read_mask(self.mask)
+        return read_image(self.image), np.searchsorted(np.union1d(labels, 0), labels).astype(np.int32)
+
+
+Split = tuple[list[Example], list[Example]]
+
+
+def find_examples(folder: Path) -> list[Example]:
+    """The labelled images in a folder. Every file is read once, so that a bad one stops the work before it starts."""
+    layout = f"Put the images in {folder / 'images'} and their masks, under the same names, in {folder / 'masks'}."
+    if not folder.is_dir():
+        raise UsageError(f"{folder} is not a folder. {layout}")
+    listing = list_plate(folder, kind="images")
+    images, masks = [file.path for file in listing.data], [file.path for file in listing.masks]
+    images = [path for path in images if path.lower().startswith("images/")] or images
+    if not images or not masks:
+        raise UsageError(f"{folder} holds no {'masks' if images else 'images'}. {layout}")
+    pairs = pair_masks(images, masks)
+    if alone := [path for path in images if path not in pairs]:
+        raise UsageError(
+            f"{folder}: there is no mask for {_some(alone)}. Add one of the same name, or remove the image."
+        )
+    if alone := sorted(set(masks) - set(pairs.values())):
+        raise UsageError(
+            f"{folder}: there is no image for {_some(alone)}. Add one of the same name, or remove the mask."
+        )
+    examples = [Example.of(path.removeprefix("images/"), folder / path, folder / pairs[path]) for path in images]
+    if not any(example.has_objects for example in examples):
+        raise UsageError(f"Every mask in {folder} is empty. Objects must be non-zero, on a background of 0.")
+    return examples
+
+
+def deal(examples: Sequence[Example], folds: int, rng: np.random.Generator) -> list[Split]:
+    """Split whole images into folds at random. For each fold: the other images, and its own."""
+    places = _shuffled_ranks(examples, rng) % folds
+    return [_divide(examples, places == fold) for fold in range(folds)]
+
+
+def hold_out(examples: Sequence[Example], share: float, rng: np.random.Generator) -> Split:
+    """The images to train on, and those held out: at least one of each, unless `share` is 0."""
+    ranks = _shuffled_ranks(examples, rng)
+    return _divide(examples, ranks < min(max(round(share * (ranks.max() + 1)), share > 0), ranks.max()))
+
+
+def _shuffled_ranks(examples: Sequence[Example], rng: np.random.Generator) -> np.ndarray:
+    """Copies of one image share a rank, so that they land on the same side of any split."""
+    hashes = list(dict.fromkeys(example.image_hash for example in examples))
+    ranks = dict(zip(hashes, rng.permutation(len(hashes)), strict=True))
+    return np.array([ranks[example.image_hash] for example in examples])
+
+
+def _divide(examples: Sequence[Example], held: np.ndarray) -> Split:
+    return [examples[i] for i in np.flatnonzero(~held)], [examples[i] for i in np.flatnonzero(held)]
+
+
+def _some(paths: Sequence[str]) -> str:
+    return ", ".join(paths[:5]) + (f" and {len(paths) - 5} more" if len(paths) > 5 else "")

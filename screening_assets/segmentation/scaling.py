@@ -1,0 +1,51 @@
+"""Bringing an image to the size and the range of values that a network expects."""
+
+import cv2
+import numpy as np
+
+from screening_assets.simulate.optics import blur
+
+_SAMPLED_PIXELS = 40_000
+_IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
+_IMAGENET_SD = np.array([0.229, 0.224, 0.225], np.float32)
+
+
+def resize(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Resample without aliasing."""
+    if image.shape[:2] == shape:
+        return image
+    how = cv2.INTER_AREA if shape[0] < image.shape[0] else cv2.INTER_LINEAR
+    return cv2.resize(image, shape[::-1], interpolation=how)
+
+
+def resize_labels(labels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Resample a label image, keeping pixel centres aligned."""
+    return cv2.resize(labels, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+
+
+def scaled_shape(shape: tuple[int, ...], scale: float) -> tuple[int, int]:
+    """An image's shape after magnifying it by `scale`, made even for the small network's half-size output."""
+    return 2 * max(1, round(shape[0] * scale / 2)), 2 * max(1, round(shape[1] * scale / 2))
+
+
+def standardise(image: np.ndarray) -> np.ndarray:
+    """Put the median at 0 and make the range, less outliers, 2 wide. Gain and offset then have no effect."""
+    step = max(1, int((image.size / _SAMPLED_PIXELS) ** 0.5))
+    low, median, high = np.percentile(image[::step, ::step], [0.1, 50, 99.9]).tolist()
+    # An object smaller than the trimmed tails must not be blown up along with the noise.
+    spread = max(high - low, float(np.ptp(image)) / 4)
+    return (image - median) * (2 / spread) if spread else np.zeros_like(image)
+
+
+def with_detail(image: np.ndarray) -> np.ndarray:
+    """A standardised image beside its flattened, locally equalised detail, in which faint objects stand out."""
+    detail = image - blur(image, 4)
+    detail /= np.sqrt(blur(detail * detail, 16) + 0.015**2)
+    return cv2.merge([np.clip(image, -3, 3) * 1.5, np.clip(detail, -5, 5) * 0.6])
+
+
+def as_imagenet(image: np.ndarray) -> np.ndarray:
+    """A grey image stretched to 0..1, as RGB with ImageNet's mean and SD, which is what VGG16 expects."""
+    image = standardise(image)
+    grey = np.clip((image - float(np.percentile(image[::2, ::2], 0.1))) / 2, 0, 1)
+    return (grey[..., None] - _IMAGENET_MEAN) / _IMAGENET_SD

@@ -1,0 +1,105 @@
+"""Segmenting one image: finding the scale at which the network sees its objects best, and outlining them there.
+
+Each procedure is a generator that yields a network input and is sent the output, so that the passes of several
+images can share a batch.
+"""
+
+from collections.abc import Generator
+
+import cv2
+import numpy as np
+from scipy import ndimage
+
+from screening_assets.segmentation import instances, scaling
+from screening_assets.segmentation.targets import SIZE, UNIT_DIAMETER_PX, diameters_px
+
+Procedure = Generator[np.ndarray, np.ndarray, np.ndarray]
+
+CELL_DIAMETER_PX = 28.0
+_LARGEST_SPHEROID_PX = 130.0
+_TYPICAL_SPHEROID_PX = 32.0
+_OUTLINE_DIAMETER_PX = 260.0
+_MOST_ZOOM = 2.5
+_PASSES = 4
+
+
+def first_scale(assay: str, shape: tuple[int, ...]) -> float:
+    """Where the search starts. A spheroid may fill the frame; a cell is a small part of it."""
+    return min(1.0, (176 if assay == "spheroid" else 704) / max(shape))
+
+
+def working_scale(assay: str, shape: tuple[int, ...], diameters: np.ndarray) -> float:
+    """The scale at which objects of these diameters, in image pixels, are segmented."""
+    if assay == "cell":
+        return min(CELL_DIAMETER_PX / float(np.median(diameters)), _MOST_ZOOM)
+    wanted = max(min(1.0, 448 / max(shape)), _TYPICAL_SPHEROID_PX / float(np.median(diameters)))
+    return min(wanted, _LARGEST_SPHEROID_PX / float(diameters.max()), 1.5)
+
+
+def outline_scale(working: float, diameter_px: float) -> float:
+    """The scale of the closer look at a large spheroid's outline."""
+    return min(1.0, _OUTLINE_DIAMETER_PX / float(diameter_px), 2.5 * working)
+
+
+def with_small_network(image: np.ndarray, assay: str) -> Procedure:
+    """Look, measure what was seen, and look again at the scale that suits it, until the scale settles."""
+    scale = first_scale(assay, image.shape)
+    tried = []
+    while True:
+        output = yield _network_input(image, scale)
+        labels = instances.spheroids(output) if assay == "spheroid" else instances.cells(output)
+        diameters = _diameters_seen(assay, labels, output) / scale
+        tried.append(scale)
+        wanted = working_scale(assay, image.shape, diameters) if len(diameters) else min(1.0, 2.6 * scale)
+        if len(tried) == _PASSES or any(0.84 < wanted / earlier < 1.19 for earlier in tried):
+            break
+        # Scales come from a ladder, so that the images of one plate tend to share a shape and hence a batch.
+        scale = 2 ** (round(4 * np.log2(wanted)) / 4)
+
+    logits = cv2.resize(instances.foreground_logits(output), image.shape[::-1], interpolation=cv2.INTER_LINEAR)
+    if assay == "spheroid" and len(diameters):
+        yield from _sharpen_outlines(image, labels, logits, scale)
+    return instances.tidy(instances.paint(labels, logits), fill_holes=assay == "cell")
+
+
+def with_paper_network(image: np.ndarray, assay: str) -> Procedure:
+    """One pass at the image's own resolution, and the paper's threshold of 50 in 255."""
+    output = yield scaling.as_imagenet(image)
+    labels = cv2.connectedComponents((output[..., 0] > np.log(50 / 205)).view(np.uint8))[1]
+    return instances.tidy(labels * (diameters_px(labels) >= 5)[labels], fill_holes=assay == "cell")
+
+
+def _network_input(image: np.ndarray, scale: float) -> np.ndarray:
+    return scaling.with_detail(scaling.standardise(scaling.resize(image, scaling.scaled_shape(image.shape, scale))))
+
+
+def _diameters_seen(assay: str, labels: np.ndarray, output: np.ndarray) -> np.ndarray:
+    if assay == "spheroid":
+        diameters = 2 * diameters_px(labels)
+        return diameters[diameters > 0]
+    # At a wrong scale cells are merged or split, but the network still tells their size from their texture.
+    seen = instances.foreground_logits(output)[::2, ::2] > 1
+    sizes = UNIT_DIAMETER_PX * 2 ** output[..., SIZE][seen]
+    return sizes if len(sizes) > 10 else sizes[:0]
+
+
+def _sharpen_outlines(
+    image: np.ndarray, labels: np.ndarray, logits: np.ndarray, scale: float
+) -> Generator[np.ndarray, np.ndarray, None]:
+    """Redraw the edges of the largest objects from a closer look, in place.
+
+    Close up, the network no longer sees a whole object, so it only has a say near the outline already found.
+    """
+    diameters = 2 * diameters_px(labels) / scale
+    boxes = ndimage.find_objects(labels)
+    for label in np.argsort(-diameters, kind="stable")[:3]:
+        closer = outline_scale(scale, diameters.max())
+        if closer < 1.3 * scale or diameters[label] < diameters.max() / 2:
+            return
+        box = tuple(
+            slice(max(0, int((span.start - 6) * side / coarse)), int((span.stop + 6) * side / coarse))
+            for span, side, coarse in zip(boxes[label - 1], image.shape, labels.shape, strict=True)
+        )
+        output = yield _network_input(image[box], closer)
+        fine = cv2.resize(instances.foreground_logits(output), logits[box].shape[::-1])
+        logits[box] = 0.5 * logits[box] + np.clip(fine, -2.5, 2.5)

@@ -1,0 +1,222 @@
+"""Simulated label-free micrographs of adherent cells, with their true outlines.
+
+`render_cells` turns a label image (see `cell_shapes.arrange_cells`) into the cells' optical thickness, and that into
+an image. `random_scene` draws the cell type, the crowding and the optics at random, for training.
+"""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from screening_assets.simulate import optics
+from screening_assets.simulate.cell_shapes import Phenotype, arrange_cells
+from screening_assets.simulate.optics import blur, log_uniform, sometimes, texture
+
+
+@dataclass(frozen=True)
+class Look:
+    """What cells are made of, in units of optical thickness, and how the microscope shows it.
+
+    Phase contrast shows thickness less its local mean over `halo_px`, which gives both halo and shade-off. `relief`
+    mixes in DIC, and `defocus` brightfield. The defaults are ordinary phase contrast.
+    """
+
+    lamella: float = 0.25
+    dome: float = 0.6
+    edge_px: float = 2.0
+    ruffles: float = 0.15
+    junctions: float = 0.3
+    nucleus: float = -0.1
+    nucleus_size: float = 0.42
+    envelope: float = 0.1
+    nucleoli: float = 0.5
+    granules: float = 0.25
+    vacuoles: float = 0.0
+    grain: float = 0.06
+    grain_px: float = 1.6
+    phase: float = 1.0
+    halo_px: float = 5.0
+    glare: float = 0.5
+    relief: float = 0.0
+    defocus: float = 0.0
+
+
+def render_cells(
+    labels: np.ndarray, *, rng: Generator, look: Look | None = None, granularity: np.ndarray | None = None
+) -> np.ndarray:
+    """A float32 image, from 0 to 1, of the cells in a label image. `granularity[i]` scales label i + 1's texture."""
+    look, count = look or Look(), int(labels.max())
+    grainy = np.r_[0, np.ones(count) if granularity is None else granularity[:count]]
+    thickness = _thickness(rng, labels, look, np.zeros(count + 1, bool), grainy)
+    light = 0.8 * _contrast(rng, thickness, look) + 0.03 * texture(rng, labels.shape, max(labels.shape) / 2)
+    return np.clip(0.45 * np.exp(blur(light, 0.6)) + 0.006 * texture(rng, labels.shape, 1), 0, 1)
+
+
+def random_scene(rng: Generator, side_px: int = 192) -> tuple[np.ndarray, np.ndarray]:
+    """A random image and its labels. Most cells are near the network's working size; the rest teach it to tell size."""
+    shape = (side_px, side_px)
+    diameter = 28 * rng.lognormal(0, 0.2) if rng.random() < 0.8 else log_uniform(rng, 10, 90)
+    kind = rng.choice(["epithelial", "fibroblast", "neuronal", "round", "none"], p=[0.42, 0.3, 0.18, 0.06, 0.04])
+    cover = log_uniform(rng, 0.05, 0.5) if rng.random() < 0.35 or kind == "round" else rng.uniform(0.4, 1.5)
+    count = min(220, 1 + int(cover * (side_px / diameter) ** 2 * 1.4)) * (kind != "none")
+    rounded = rng.random(count) < (0.9 if kind == "round" else log_uniform(rng, 0.01, 0.2))
+    spread = rng.uniform(0.12, 0.33)
+    # Cells that press on each other end up smaller than they would be alone.
+    swell = 1.25 if kind == "epithelial" and cover > 0.4 else 1.05
+    cells = [_random_cell(rng, kind, diameter * swell * rng.lognormal(0, spread), ball) for ball in rounded]
+    spacing = rng.uniform(0.52, 0.75) if kind == "epithelial" else rng.uniform(0.55, 0.95)
+    clumping = rng.uniform(0.6, 0.97) if kind == "epithelial" else rng.uniform(0, 0.9)
+    labels = arrange_cells(rng, shape, cells, spacing=spacing, clumping=clumping, alignment=rng.uniform(0, 0.9))
+    labels = _crumple(rng, labels, diameter)
+
+    look = _random_look(rng, kind, diameter)
+    thickness = _thickness(rng, labels, look, np.r_[False, rounded], rng.lognormal(0, 0.35, count + 1))
+    for _ in range(rng.integers(0, 3)):
+        places = rng.uniform(0, shape, (int(log_uniform(rng, 2, 200) * min(1, 28 / diameter)), 2))
+        thickness -= rng.uniform(0.2, 1.2) * optics.specks(rng, shape, places, diameter * log_uniform(rng, 0.025, 0.09))
+    if rng.random() < 0.1:
+        thickness += rng.uniform(-0.6, 0.8) * optics.fibres(rng, shape)
+    light = _contrast(rng, thickness, look)
+    light *= log_uniform(rng, 0.4, 1.0)
+    if rng.random() < 0.4:
+        # Plate imagers flatten and sharpen their frames, which leaves little but edges and organelles.
+        image = 1 + 0.9 * np.tanh(1.5 * (light - blur(light, max(1, diameter * log_uniform(rng, 0.04, 0.2)))))
+    else:
+        image = np.exp(np.clip(light, -2, 0.9) + 0.3 * optics.uneven_light(rng, shape))
+    if rng.random() < 0.07:
+        radius = side_px * rng.uniform(0.6, 3)
+        outside = optics.radius_from(shape, side_px / 2, side_px * rng.uniform(0.6, 1) - radius) - radius
+        image = np.where(outside > 0, 1, image) * optics.vessel_wall(rng, outside)
+        labels[outside > 0] = 0
+    image = optics.camera(rng, image, noise=log_uniform(rng, 0.003, 0.03))
+    if rng.random() < 0.07:
+        optics.burn_in_caption(rng, image, labels)
+    return image, labels
+
+
+def _random_cell(rng: Generator, kind: str, diameter: float, rounded: bool) -> Phenotype:
+    uniform, integers = rng.uniform, rng.integers
+    if rounded:
+        size = diameter * (1 if kind == "round" else uniform(0.45, 0.75))
+        return Phenotype(size, uniform(1, 1.25), tips=0, irregularity=uniform(0, 0.04))
+    if kind == "fibroblast":
+        return Phenotype(diameter, log_uniform(rng, 1.1, 5), int(integers(2, 6)), uniform(0.3, 1.4), rng.poisson(0.25))
+    if kind == "neuronal":
+        return Phenotype(diameter, uniform(1.1, 3.2), int(integers(2, 5)), uniform(0.4, 1.4), rng.poisson(1), 0.07)
+    return Phenotype(diameter, 1 + rng.exponential(0.45), int(integers(0, 6)), uniform(0, 0.6), 0, uniform(0.05, 0.13))
+
+
+def _crumple(rng: Generator, labels: np.ndarray, diameter: float) -> np.ndarray:
+    rows, columns = np.indices(labels.shape, dtype=np.float32)
+    size, grain = diameter * rng.uniform(0.003, 0.028), diameter * rng.uniform(0.2, 0.4)
+    x, y = (axis + size * texture(rng, labels.shape, grain) for axis in (columns, rows))
+    return cv2.remap(labels.astype(np.float32), x, y, cv2.INTER_NEAREST, None, cv2.BORDER_REPLICATE).astype(np.int32)
+
+
+def _random_look(rng: Generator, kind: str, diameter: float) -> Look:
+    uniform, zoom = rng.uniform, diameter / 28
+    flat = kind != "neuronal" and rng.random() < 0.65
+    look = Look(
+        lamella=log_uniform(rng, 0.04, 0.35),
+        dome=uniform(0.05, 0.5) if flat else uniform(0.4, 1.5),
+        edge_px=zoom * log_uniform(rng, 1, 7),
+        ruffles=uniform(0, 0.4),
+        junctions=log_uniform(rng, 0.04, 0.6) * (1 if rng.random() < 0.8 else -0.5),
+        nucleus=uniform(-0.25, 0.12),
+        nucleus_size=uniform(0.33, 0.6),
+        envelope=sometimes(rng, 0.7, -0.12, 0.2),
+        nucleoli=sometimes(rng, 0.9, 0.15, 0.9),
+        granules=log_uniform(rng, 0.08, 0.8),
+        vacuoles=sometimes(rng, 0.4, 0, 0.7),
+        grain=log_uniform(rng, 0.025, 0.16),
+        grain_px=max(1, zoom * uniform(1, 2.2)),
+        halo_px=max(0.9, zoom * log_uniform(rng, 1.1, 8)),
+        glare=sometimes(rng, 0.7, 0, 1.5),
+        defocus=sometimes(rng, 0.3, -0.5, 1),
+    )
+    optic = rng.random()
+    if optic < 0.1:
+        return replace(look, phase=uniform(0, 0.2), relief=uniform(1.5, 3.5), glare=0.0, defocus=0.0)
+    if optic < 0.2:
+        return replace(look, phase=uniform(0, 0.2), defocus=uniform(1, 2.5) * int(rng.choice([-1, 1])), glare=0.0)
+    return look
+
+
+def _thickness(rng: Generator, labels: np.ndarray, look: Look, rounded: np.ndarray, grainy: np.ndarray) -> np.ndarray:
+    """Optical thickness: a thin sheet, a dome over the nucleus, organelles, and grooves where cells meet."""
+    shape, count = labels.shape, len(rounded)
+
+    def each(values: np.ndarray) -> np.ndarray:
+        return values.astype(np.float32)[labels]
+
+    body, coded, cross = (labels > 0).astype(np.float32), labels.astype(np.float32), np.ones((2, 2), np.uint8)
+    border = cv2.dilate(coded, cross) != cv2.erode(coded, cross)
+    contact = (border & (cv2.erode(coded, cross) > 0)).astype(np.float32)
+    depth = (cv2.distanceTransform(((labels > 0) & ~border).view(np.uint8), cv2.DIST_L2, 3) + 0.5) * body
+    depth = np.minimum(depth, max(shape))
+    shore = cv2.distanceTransform((labels > 0).view(np.uint8), cv2.DIST_L2, 3)
+    radii = np.sqrt(np.maximum(np.bincount(labels.ravel(), minlength=count), 1) / np.pi)
+    typical = float(np.median(radii[labels[labels > 0]])) if labels.any() else 14.0
+    centres, distance = _nuclei(rng, labels, depth, radii * look.nucleus_size)
+    nucleus = body * (0.5 - 0.5 * np.tanh((distance - 1) * 8)) * np.minimum(depth / 2, 1)
+    patchy = np.maximum(0.8 + 0.7 * texture(rng, shape, typical * 0.7), 0)
+
+    # In a sheet, cells hardly thin out towards each other, and only their nuclei and junctions tell them apart.
+    fused = rng.uniform(0, 1) ** 0.5
+    rise = fused * np.tanh(shore / look.edge_px) + (1 - fused) * np.tanh(depth / look.edge_px)
+    bulk = each(rng.lognormal(0, 0.4, count) * np.clip(typical / radii, 0.5, 2.2))
+    thickness = look.lamella * body + look.dome * bulk * rise * (0.35 + 0.65 * np.exp(-((distance / 1.9) ** 2)))
+    thickness += look.ruffles * body * np.exp(-shore / 1.5) * np.maximum(texture(rng, shape, typical * 0.4), 0) * 2
+    thickness -= look.junctions * 2 * blur(contact, rng.uniform(0.5, 1.0)) * patchy
+    organelles = look.nucleus * nucleus + look.envelope * body * np.exp(-(((distance - 1) * 7) ** 2))
+
+    cytoplasm = each(grainy) * body * (1 - rng.uniform(0.5, 0.95) * nucleus)
+    inner = np.exp(-((distance / rng.uniform(1.6, 3.5)) ** 2))
+    organelles += look.grain * cytoplasm * (0.4 + inner) * texture(rng, shape, look.grain_px)
+    organelles += look.grain * 0.5 * body * texture(rng, shape, 3 * look.grain_px)
+    for strength, grain in ((look.granules, look.grain_px), (-look.vacuoles, 1.6 * look.grain_px)):
+        dots = np.clip(2 * (texture(rng, shape, grain) + inner - rng.uniform(1.4, 2.3)), 0, 1)
+        organelles += strength * cytoplasm * dots
+    owners = np.repeat(np.arange(1, count), rng.integers(1, rng.integers(3, 6), count - 1))
+    sizes = radii[owners] * look.nucleus_size
+    places = centres[owners] + rng.normal(0, 0.33, (len(owners), 2)) * sizes[:, None]
+    spots = optics.discs(shape, places, sizes * rng.uniform(0.05, 0.22, len(owners)), rng.uniform(0.4, 1, len(owners)))
+    thickness += organelles + look.nucleoli * spots * nucleus
+
+    if rounded.any():
+        height = np.minimum(depth / each(radii), 1)
+        ball = each(rng.uniform(1.2, 3, count)) * np.sqrt(height * (2 - height))
+        ball += each(rng.uniform(0.05, 0.4, count)) * texture(rng, shape, 1.5 * look.grain_px)
+        thickness = np.where(rounded[labels], ball, thickness)
+    return blur(thickness, 0.45)
+
+
+def _nuclei(rng: Generator, labels: np.ndarray, depth: np.ndarray, radii: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each nucleus's (y, x), and every pixel's distance from its own in nuclear radii. It lies along its cell."""
+    rows, columns = np.indices(labels.shape, dtype=np.float32)
+    weight = (depth**3).ravel()
+    total = np.bincount(labels.ravel(), weight, len(radii)) + 1e-9
+
+    def mean(values: np.ndarray) -> np.ndarray:
+        return np.bincount(labels.ravel(), weight * values.ravel(), len(radii)) / total
+
+    centres = np.c_[mean(rows), mean(columns)] + rng.normal(0, 0.25, (len(radii), 2)) * radii[:, None]
+    y, x = rows - centres[labels, 0], columns - centres[labels, 1]
+    yy, xx, xy = mean(y * y), mean(x * x), mean(x * y)
+    yy, xx = yy + 0.3 * (yy + xx) + 1, xx + 0.3 * (yy + xx) + 1
+    norm = np.sqrt(yy * xx - xy**2) * (radii * rng.lognormal(0, 0.12, len(radii))) ** 2
+    squared = (xx / norm)[labels] * y * y + (yy / norm)[labels] * x * x - 2 * (xy / norm)[labels] * x * y
+    return centres, np.sqrt(np.maximum(squared, 0)).astype(np.float32)
+
+
+def _contrast(rng: Generator, thickness: np.ndarray, look: Look) -> np.ndarray:
+    """The log intensity. Beyond a quarter wave phase contrast reverses, so thick cells glare."""
+    shift = thickness - rng.uniform(0.85, 1) * blur(thickness, look.halo_px)
+    light = look.phase * (look.glare * np.minimum(shift * shift, 1.5) - np.tanh(shift)) * (1 + 1.5 / look.halo_px)
+    if look.relief:
+        light += look.relief * optics.slope(thickness, rng.uniform(0, 2 * np.pi))
+    if look.defocus:
+        light += look.defocus * 2 * (blur(thickness, 1.6) - blur(thickness, 0.8))
+    return light
