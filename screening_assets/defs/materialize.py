@@ -6,7 +6,7 @@ from typing import Any
 
 import dagster as dg
 
-from screening_assets.defs.asset import Recipe
+from screening_assets.defs.asset import Output, Recipe
 from screening_assets.defs.batches import Batch, next_batches
 from screening_assets.defs.checks import check_evaluations, check_specs
 from screening_assets.defs.cluster import Cluster
@@ -14,25 +14,22 @@ from screening_assets.defs.graph import asset_graph
 from screening_assets.defs.history import GPU_POOL, LOCK_TAG
 from screening_assets.defs.metadata import column_schema, describe
 from screening_assets.defs.mirror import materialization, sync_partitions
-from screening_assets.defs.partitions import asset_key, partitions_of
+from screening_assets.defs.partitions import asset_key, partition_key, partitions_of
 from screening_assets.defs.planner import Node
 from screening_assets.defs.resources import ComputeResource, SegmentationResource, StoreResource
 from screening_assets.defs.session import Session
 from screening_assets.study.keys import STUDY
-from screening_assets.study.records import Failure
+from screening_assets.study.records import Failure, Record
 from screening_assets.study.tables.catalog import tables_of
 
 PLANNED_TAG = "screening/planned"
 
 
 class Partitions(dg.Config):
-    """Many partitions in one run, each reported on its own. Without keys, the run's own partition is meant."""
+    """An asset's key, and the keys of some of its partitions."""
 
-    keys: list[str] | None = None
-
-
-def _op_name(recipe: Recipe) -> str:
-    return recipe.path.replace("/", "__")
+    asset: str
+    keys: list[str]
 
 
 def _job_name(recipe: Recipe) -> str:
@@ -63,61 +60,79 @@ def _define(recipe: Recipe) -> dg.AssetsDefinition:
     )
 
     @dg.multi_asset(
-        name=_op_name(recipe),
+        name=recipe.path.replace("/", "__"),
         specs=[spec],
         check_specs=check_specs(recipe),
         can_subset=True,
         pool=GPU_POOL if recipe.segments else None,
         required_resource_keys={"store", "compute", *["segmentation"] * recipe.segments},
     )
-    def materialize(context: dg.AssetExecutionContext, config: Partitions) -> Iterator[Any]:
-        keys = config.keys or [STUDY if recipe.scope == "study" else context.partition_key]
-        problems: list[str] = []
-        for key in keys:
-            yield from _materialize(context, recipe, key, problems, alone=not config.keys)
-        if problems:
-            raise dg.Failure("\n".join(problems), allow_retries=False)
+    def materialize(context: dg.AssetExecutionContext) -> Iterator[Any]:
+        session: Session = context.resources.store.session
+        key = STUDY if recipe.scope == "study" else context.partition_key
+        by_hand = PLANNED_TAG not in context.run.tags
+        if by_hand:
+            # Whatever someone launches is first given current inputs, and another try if it has failed.
+            session.planner.forgive(recipe, key)
+            bring_up_to_date(session, context.instance, lambda: _inputs_of(session, recipe, key))
+            if key not in session.planner.keys(recipe):
+                context.log.info(f"The study has nothing for {recipe.path} {key}.")
+                return
+        node = session.planner.node(recipe, key)
+        if node.state == "due":
+            network = context.resources.segmentation if recipe.segments else SegmentationResource()
+            record, output = _compute(session, node, context.resources.compute, network)
+        elif not by_hand:
+            return
+        elif node.state == "current" and node.record:
+            record, output = node.record, None
+        else:
+            raise dg.Failure(f"{node.name}: {node.reason}", allow_retries=False)
+        if by_hand and recipe.name == "plate_map":
+            sync_partitions(session.planner, context.instance)
+        if spec.key in context.selected_asset_keys:
+            metadata = describe(session.planner, node, record, output)
+            yield dg.MaterializeResult(metadata=metadata, data_version=dg.DataVersion(record.digest))
+        yield from check_evaluations(session.study.store, node)
 
     return materialize
 
 
-def _materialize(
-    context: dg.AssetExecutionContext, recipe: Recipe, key: str, problems: list[str], *, alone: bool
-) -> Iterator[Any]:
-    session: Session = context.resources.store.session
-    planner, settings = session.planner, session.study.settings.compute
-    by_hand = PLANNED_TAG not in context.run.tags
-    if by_hand:
-        # Whatever someone launches is first given current inputs, and another try if it has failed.
-        planner.forgive(recipe, key)
-        bring_up_to_date(session, context.instance, lambda: _inputs_of(session, recipe, key))
-        if key not in planner.keys(recipe):
-            context.log.info(f"The study has nothing for {recipe.path} {key}.")
-            return
-    node = planner.node(recipe, key)
-    outcome, output = node.record, None
-    if node.state == "due":
-        network = context.resources.segmentation if recipe.segments else SegmentationResource()
-        cluster = Cluster(context.resources.compute.address(settings))
-        computed, output = session.compute(node, cluster, network.options(settings))
-        if isinstance(computed, Failure):
-            problems.append(f"{node.name}: {computed.message}\n{computed.trace}".strip())
-            return
-        outcome = computed
-    elif not by_hand:
-        return
-    elif node.state != "current":
-        problems.append(f"{node.name}: {node.reason}")
-        return
-    assert outcome
-    if by_hand and recipe.name == "plate_map":
-        sync_partitions(planner, context.instance)
-    if not alone:
-        yield materialization(planner, node, outcome, output)
-    elif asset_key(recipe.path) in context.selected_asset_keys:
-        metadata = describe(planner, node, outcome, output)
-        yield dg.MaterializeResult(metadata=metadata, data_version=dg.DataVersion(outcome.digest))
-    yield from check_evaluations(session.study.store, node)
+@dg.op(description="Computes many partitions of one asset. Each is reported on its own, and may fail on its own.")
+def compute_partitions(
+    context: dg.OpExecutionContext, config: Partitions, store: StoreResource, compute: ComputeResource
+) -> None:
+    session, problems = store.session, []
+    recipe = session.planner.graph.by_path[config.asset]
+    for key in config.keys:
+        node = session.planner.node(recipe, key)
+        if node.state != "due":
+            continue
+        try:
+            record, output = _compute(session, node, compute, SegmentationResource())
+        except dg.Failure as failure:
+            problems.append(str(failure.description))
+            continue
+        context.log_event(materialization(session.planner, node, record, output))
+        for evaluation in check_evaluations(session.study.store, node):
+            context.instance.report_runless_asset_event(evaluation)
+    if problems:
+        raise dg.Failure("\n".join(problems), allow_retries=False)
+
+
+@dg.job(description="Started by an update when many partitions of one asset are due.")
+def batch_of_partitions() -> None:
+    compute_partitions()
+
+
+def _compute(
+    session: Session, node: Node, compute: ComputeResource, network: SegmentationResource
+) -> tuple[Record, Output | None]:
+    settings = session.study.settings.compute
+    outcome, output = session.compute(node, Cluster(compute.address(settings)), network.options(settings))
+    if isinstance(outcome, Failure):
+        raise dg.Failure(f"{node.name}: {outcome.message}\n{outcome.trace}".strip(), allow_retries=False)
+    return outcome, output
 
 
 def _inputs_of(session: Session, recipe: Recipe, key: str) -> set[Node]:
@@ -137,7 +152,7 @@ def asset_definitions() -> dg.Definitions:
     ]
     return dg.Definitions(
         assets=[_define(recipe) for recipe in recipes],
-        jobs=jobs,
+        jobs=[*jobs, batch_of_partitions],
         resources={"store": StoreResource(), "compute": ComputeResource(), "segmentation": SegmentationResource()},
         executor=dg.in_process_executor,
     )
@@ -155,25 +170,22 @@ def _run(session: Session, instance: dg.DagsterInstance, batch: Batch) -> None:
     planner, first = session.planner, batch.recipes[0]
     due = [node for key in batch.keys if (node := planner.node(first, key)).state == "due"]
     run_config: dict[str, Any] = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+    target: dict[str, Any] = {}
     if len(batch.keys) > 1:
-        run_config["ops"] = {_op_name(first): {"config": {"keys": list(batch.keys)}}}
-    result = (
-        asset_definitions()
-        .resolve_job_def(_job_name(first))
-        .execute_in_process(
-            run_config=run_config,
-            instance=instance,
-            partition_key=batch.keys[0] if len(batch.keys) == 1 and first.scope != "study" else None,
-            asset_selection=[asset_key(recipe.path) for recipe in batch.recipes],
-            tags={PLANNED_TAG: "true", LOCK_TAG: "true"},
-            raise_on_error=False,
-        )
-    )
+        job = batch_of_partitions.name
+        run_config["ops"] = {compute_partitions.name: {"config": {"asset": first.path, "keys": list(batch.keys)}}}
+    else:
+        job = _job_name(first)
+        target["partition_key"] = partition_key(first, batch.keys[0])
+        target["asset_selection"] = [asset_key(recipe.path) for recipe in batch.recipes]
+    tags = {PLANNED_TAG: first.path, LOCK_TAG: "true"}
+    execute = asset_definitions().resolve_job_def(job).execute_in_process
+    result = execute(run_config=run_config, instance=instance, tags=tags, raise_on_error=False, **target)
     errors = [event.step_failure_data.error for event in result.get_step_failure_events()]
     if any(error and "Interrupted" in str(error.cls_name) for error in errors):
         raise KeyboardInterrupt
     # A run that Dagster itself could not carry out must not be started again for ever.
     if all(planner.node(first, node.key) is node for node in due):
-        detail = next((str(error.cause or error).strip() for error in errors if error), "it did not start")
+        detail = next(((error.cause or error).message.strip() for error in errors if error), "it did not start")
         for node in due:
             session.fail(node, OSError(f"Dagster's run {result.run_id} failed: {detail}"))

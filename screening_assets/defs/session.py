@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 from filelock import FileLock, Timeout
+from threadpoolctl import threadpool_limits
 
 from screening_assets import atomic
 from screening_assets.defs.asset import Output
@@ -168,7 +169,8 @@ def study_lock(root: Path, listener: Listener) -> Iterator[None]:
 @contextmanager
 def open_session(root: Path, plan: Callable[[StudyFolder], Planner], listener: Listener) -> Iterator[Session]:
     """Lock the study, and plan only then, since whoever held the lock has changed it."""
-    with study_lock(root, listener):
+    # Work is spread over files, so BLAS threads would only compete, and could change the last digits of a result.
+    with study_lock(root, listener), threadpool_limits(1, user_api="blas"):
         session = Session(plan(StudyFolder.open(root)), listener)
         for recipe in session.planner.graph.order:
             session.study.store.sweep(recipe.assay, recipe.name)

@@ -30,7 +30,8 @@ def query(study: StudyFolder, sql: str) -> pd.DataFrame:
         try:
             for name in [name for name in VIEWS if name in words] or VIEWS:
                 _create_view(connection, study.store, name)
-            return to_frame(connection.execute(sql).to_arrow_table())
+            result = connection.sql(sql)
+            return pd.DataFrame() if result is None else to_frame(result.to_arrow_table())
         except duckdb.Error as error:
             raise UsageError(f"The query failed. {error}") from error
 
