@@ -95,7 +95,7 @@ def score_plate(
                 standardise = Standardiser(spaces[spaces["unit_space"] == stratum.name], plate.parameters)
                 _score_counts(stratum, count, scores)
                 samples += _score_morphology(plate, stratum, standardise, top_fraction, scores)
-        summary = stats.summarise_replicates(plate.cells[_MAP].assign(**scores), chosen)
+        summary = stats.summarise_replicates(pd.concat([plate.cells[_MAP], pd.DataFrame(scores)], axis=1), chosen)
         tested = stats.compare_plate(summary, dish_variance=dish_variance)
         replicates.append(summary[_table_of(summary, plate) == table])
         contrasts.append(tested[_table_of(tested, plate) == table])

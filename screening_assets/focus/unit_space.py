@@ -125,7 +125,7 @@ def _whitening(covariance: np.ndarray, n: int) -> np.ndarray:
 
 
 def _norm(vectors: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+    return np.minimum(np.sqrt(np.einsum("ij,ij->i", vectors, vectors)), _SCORED_LIMIT_SD)
 
 
 def most_distant(distances: np.ndarray, fraction: float) -> np.ndarray:

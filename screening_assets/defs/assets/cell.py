@@ -61,7 +61,7 @@ def focused_pds(step: Step) -> Output:
 
 @asset("cell", "treatment", reads=["anomalies", "plate_map"], settings=[])
 def effects(step: Step) -> Output:
-    """Whether the treatment changed the cells at each dose, what share of them responded, and which parameters moved."""
+    """Whether the treatment changed the cells at each dose, what share responded, and which parameters moved."""
     from screening_assets import focus
     from screening_assets.report.figures.treatment import treatment_picture
 

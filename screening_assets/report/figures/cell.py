@@ -132,7 +132,7 @@ def principal_components(profiles: pd.DataFrame, palette: Palette) -> Panel:
     ]
     figure.legend(handles, legend["label"], loc="outside lower center", ncols=3)
     caption = (
-        "A point is a well (raw) or a draw of 100 cells, less its comparator's mean. Hollow points are the comparators; "
+        "A point is a well (raw) or a draw of 100 cells, less its comparator's mean. Hollow points are comparators; "
         "among the focused pDs they are pseudo-focused. Draws are not replicates: their spread is no error bar."
     )
     return to_panel(figure, "Principal components of the pDs", caption + note.replace("shown", "named"))
@@ -242,7 +242,7 @@ def classifier_table(models: pd.DataFrame) -> Panel:
     )
     drawn.auto_set_font_size(False)
     caption = (
-        "Wells called correctly when held out of training, one at a time; 50% accuracy is chance. The blind test counts "
+        "Wells called correctly when held out of training one by one; 50% accuracy is chance. The blind test counts "
         "wells of the other positives that the model calls positive. A dash means too few wells."
     )
     more = f" The first 30 of {len(models)} models are shown." if len(models) > len(rows) else ""
