@@ -55,6 +55,7 @@ MAXWELL_FITS = Table(
         Column("amplitude2_n", "float", "The force that relaxes with τ₂ in the hold. Needs no contact point.", "N"),
     ),
     per_item=True,
+    further="Other columns of a supplied table that `features` names.",
 )
 
 FIT_TRACES = Table(

@@ -1,0 +1,6 @@
+"""Force curves from JPK (zip and text), Optics11 and CSV files."""
+
+from screening_assets.ingest.curves.curve import Curve, Samples, Segment
+from screening_assets.ingest.curves.reading import describe_file, read_curves
+
+__all__ = ["Curve", "Samples", "Segment", "describe_file", "read_curves"]

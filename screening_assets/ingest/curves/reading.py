@@ -1,0 +1,77 @@
+"""Opening a curve file, whose format is told by its content: the .txt of three instruments look alike by name."""
+
+import gzip
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from screening_assets.errors import InputError
+from screening_assets.ingest.curves import jpk_text, optics11
+from screening_assets.ingest.curves.curve import MAX_TEXT_BYTES, Curve, reporting_damage
+from screening_assets.ingest.curves.delimited import read_delimited
+from screening_assets.ingest.curves.jpk_zip import read_jpk_zip
+
+_GZIP_SIGNATURE = b"\x1f\x8b"
+
+
+def read_curves(path: Path | str, *, spring_constant: float | None = None) -> Iterator[Curve]:
+    """Each curve of a JPK, Optics11 or CSV file. `spring_constant` (N/m) serves those that record none.
+
+    Decode a curve's segments before asking for the next curve: a map is never held in memory, and is closed at its end.
+    Bad content raises InputError, here or from `decode`. An OSError is the disk's, and is worth a retry.
+    """
+    path = Path(path)
+    with path.open("rb") as file:
+        signature = file.read(2)
+    if not signature:
+        raise InputError("The file is empty. It may still be being copied.")
+    is_zip = signature == b"PK" or path.suffix.lower().startswith(".jpk-")
+    for curve in read_jpk_zip(path) if is_zip else [_read_text(path, gzipped=signature == _GZIP_SIGNATURE)]:
+        yield curve.with_spring_constant(spring_constant)
+
+
+def describe_file(path: Path | str) -> list[dict[str, Any]]:
+    """A row per curve with what the file says about it, or one row with the reason it cannot be read."""
+    try:
+        return [_describe(curve) for curve in read_curves(path)]
+    except InputError as error:
+        return [_describe(Curve("", (), error=error)) | {"curve": None}]
+
+
+def _describe(curve: Curve) -> dict[str, Any]:
+    kinds = [segment.kind for segment in curve.segments]
+    return {
+        "status": curve.error.status if curve.error else "ok",
+        "reason": str(curve.error) if curve.error else None,
+        "curve": curve.index,
+        "format": curve.format or None,
+        "segments": ", ".join(kinds) or None,
+        "holds": kinds.count("hold") if kinds else None,
+        "samples": sum(segment.samples for segment in curve.segments) or None,
+        "duration_s": sum(segment.duration_s for segment in curve.segments) or np.nan,
+        "spring_constant_n_m": curve.spring_constant_n_m or np.nan,
+        "tip_radius_m": curve.tip_radius_m or np.nan,
+    }
+
+
+def _read_text(path: Path, *, gzipped: bool) -> Curve:
+    content = _read_within_limit(path, gzipped=gzipped)
+    if content.startswith(jpk_text.SIGNATURE):
+        return jpk_text.read_jpk_text(content)
+    if optics11.SIGNATURE.search(content, 0, 2**16):
+        return optics11.read_optics11(content)
+    return read_delimited(content)
+
+
+def _read_within_limit(path: Path, *, gzipped: bool) -> bytes:
+    chunks: list[bytes] = []
+    size = path.stat().st_size
+    with reporting_damage(), gzip.open(path) if gzipped else path.open("rb") as file:
+        while size <= MAX_TEXT_BYTES and (chunk := file.read(2**20)):
+            chunks.append(chunk)
+            size = max(size, file.tell())
+    if size > MAX_TEXT_BYTES:
+        raise InputError(f"The file holds more than the limit of {MAX_TEXT_BYTES >> 20} MiB of text.", "too_large")
+    return b"".join(chunks)

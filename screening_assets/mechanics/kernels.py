@@ -1,0 +1,183 @@
+"""The compiled loops of the fit. They use no array routines, which would multiply the time to compile them."""
+
+import math
+
+import numba
+import numpy as np
+
+LOG_TAU1, LOG_TAU2, E_INF, E1, E2, CONTACT, OFFSET, TILT = range(8)
+"""The parameters. The baseline is OFFSET + TILT·depth, and the indentation is depth − CONTACT."""
+PARAMETERS = 8
+
+BIN_GROWTH = 0.05
+
+_compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
+
+
+@_compiled
+def average_bins(time: np.ndarray, height: np.ndarray, force: np.ndarray, from_end: bool) -> np.ndarray:
+    """The fields of `bins.Bins`, as rows.
+
+    Each bin is as wide as BIN_GROWTH times its distance from the segment's start, or from its end.
+    """
+    samples = len(time)
+    bins = done = 0
+    while done < samples:
+        done += 1 + int(BIN_GROWTH * done)
+        bins += 1
+    out = np.empty((7, bins))
+    done = 0
+    for number in range(bins):
+        count = min(1 + int(BIN_GROWTH * done), samples - done)
+        first, column = (samples - done - count, bins - 1 - number) if from_end else (done, number)
+        done += count
+        t = z = f = tt = tf = ff = 0.0
+        for i in range(first, first + count):
+            dt, df = time[i] - time[first], force[i] - force[first]
+            t, z, f, tt, tf, ff = t + dt, z + height[i], f + df, tt + dt * dt, tf + dt * df, ff + df * df
+        tt, tf, ff = tt - t * t / count, tf - t * f / count, ff - f * f / count
+        out[0, column] = time[first] + t / count
+        out[1, column] = z / count
+        out[2, column] = force[first] + f / count
+        out[3, column] = count
+        out[4, column] = ff
+        out[5, column] = ff - tf * tf / tt if tt > 0 else ff
+        out[6, column] = tt / count
+    return out
+
+
+@_compiled
+def predict(points: np.ndarray, law: np.ndarray, p: np.ndarray, out: np.ndarray) -> None:
+    """Fill each row of `out` with the force's derivatives by the parameters, and then the force (Lee and Radok 1960).
+
+    The rows of `points` are time, depth, force, weight and, in a hold, the variance of time within the point.
+    `law` is m and then the coefficients c of g(δ) = δ^m·Σ cⱼ·δ^(j(m − 1)); m = 0 stands for g = 1. The integral over
+    dg is exact where g is linear between points. Whatever g is at the first point was applied as a step.
+    """
+    time, depth, m = points[0], points[1], law[0]
+    for i in range(len(time)):
+        indentation = depth[i] - p[CONTACT]
+        g, slope = 1.0 if m == 0 else 0.0, 0.0
+        if m > 0 and indentation > 0:
+            radius = indentation if m == 2 else math.sqrt(indentation) if m == 1.5 else 1.0
+            power = radius
+            for j in range(len(law) - 1):
+                g += law[j + 1] * power * indentation
+                slope += law[j + 1] * power * (m + j * (m - 1))
+                power *= radius
+        # The TILT column holds g's slope until the arms are done.
+        out[i, E_INF], out[i, TILT] = g, slope
+        out[i, CONTACT] = -p[E_INF] * slope
+        out[i, PARAMETERS] = p[E_INF] * g + p[OFFSET] + p[TILT] * depth[i]
+    for arm in range(2):
+        rate, modulus = math.exp(-p[LOG_TAU1 + arm]), p[E1 + arm]
+        strain, by_depth, by_tau = out[0, E_INF], out[0, TILT], 0.0
+        for i in range(len(time)):
+            if i > 0:
+                x = max((time[i] - time[i - 1]) * rate, 1e-12)
+                lost = -math.expm1(-x)
+                kept, mean_kept, added = 1 - lost, lost / x, out[i, E_INF] - out[i - 1, E_INF]
+                by_tau = kept * (by_tau + x * strain) + (mean_kept - kept) * added
+                strain = kept * strain + mean_kept * added
+                by_depth = kept * by_depth + mean_kept * (out[i, TILT] - out[i - 1, TILT])
+            # A decay's mean over a bin lies a little above its value at the bin's middle.
+            bow = points[4, i] * rate * rate / 2
+            out[i, LOG_TAU1 + arm] = modulus * (by_tau * (1 + bow) - 2 * bow * strain)
+            out[i, E1 + arm] = strain * (1 + bow)
+            out[i, CONTACT] -= modulus * by_depth * (1 + bow)
+            out[i, PARAMETERS] += modulus * out[i, E1 + arm]
+    for i in range(len(time)):
+        out[i, OFFSET], out[i, TILT] = 1.0, depth[i]
+
+
+@_compiled
+def refine(points: np.ndarray, law: np.ndarray, p: np.ndarray, bounds: np.ndarray, out: np.ndarray) -> float:
+    """Move `p` to the least squares within `bounds` (Levenberg-Marquardt), leave its `predict` in `out`, and return χ².
+
+    A parameter whose two bounds are equal stays as it is.
+    """
+    size = PARAMETERS
+    normal, system, trial = np.empty((size, size + 1)), np.empty((size, size + 1)), np.empty(size)
+    for j in range(size):
+        trial[j] = p[j]
+    best, damping = math.inf, 1e-4
+    for _ in range(200):
+        predict(points, law, trial, out)
+        chi2 = 0.0
+        for i in range(len(out)):
+            chi2 += points[3, i] * (points[2, i] - out[i, size]) ** 2
+        if chi2 < best:
+            settled = best - chi2 < 1e-8 * chi2 and damping < 1
+            best, damping = chi2, max(damping / 8, 1e-12)
+            for j in range(size):
+                p[j] = trial[j]
+            if settled:
+                return best
+            for j in range(size):
+                for k in range(j, size + 1):
+                    total = 0.0
+                    if bounds[0, j] < bounds[1, j] and (k == size or bounds[0, k] < bounds[1, k]):
+                        for i in range(len(out)):
+                            total += points[3, i] * out[i, j] * (out[i, k] if k < size else points[2, i] - out[i, k])
+                    normal[j, k] = total
+        elif damping > 1e6 or chi2 - best < 1e-12 * best:
+            break
+        else:
+            damping = max(damping * 10, 1e-6)
+        for j in range(size):
+            for k in range(j, size + 1):
+                system[j, k] = normal[j, k]
+            pull = normal[j, size]
+            stuck = (p[j] <= bounds[0, j] and pull <= 0) or (p[j] >= bounds[1, j] and pull >= 0) or normal[j, j] == 0
+            system[j, j] = math.inf if stuck else normal[j, j] * (1 + damping)
+        for j in range(size):
+            for row in range(j + 1, size):
+                for k in range(row, size + 1):
+                    system[row, k] -= system[j, row] / system[j, j] * system[j, k]
+        for j in range(size - 1, -1, -1):
+            for k in range(j + 1, size):
+                system[j, size] -= system[j, k] * system[k, size]
+            system[j, size] /= system[j, j]
+            trial[j] = min(max(p[j] + system[j, size], bounds[0, j]), bounds[1, j])
+    predict(points, law, p, out)
+    return best
+
+
+@_compiled
+def best_pair(columns: np.ndarray, values: np.ndarray, weights: np.ndarray, partners: int) -> np.ndarray:
+    """The two rows of `columns` that, with a constant, best explain `values`: [i, j, constant, factor i, factor j].
+
+    With `partners` = 1, i is row 0 and its factor may have either sign. Otherwise both factors are positive, or else
+    one row stands alone, as i = j with half its factor each. j is -1 where no row has a positive factor.
+    """
+    rows, size = columns.shape
+    means, spreads, links = np.empty(rows), np.empty(rows), np.empty(rows)
+    total = mean = 0.0
+    for k in range(size):
+        total, mean = total + weights[k], mean + weights[k] * values[k]
+    mean /= total
+    best = np.empty(5)
+    best[0], best[1], best[2], best[3], best[4], most = 0.0, -1.0, mean, 0.0, 0.0, 0.0
+    for j in range(rows):
+        centre = spread = link = 0.0
+        for k in range(size):
+            centre += weights[k] * columns[j, k] / total
+        for k in range(size):
+            spread += weights[k] * (columns[j, k] - centre) ** 2
+            link += weights[k] * (columns[j, k] - centre) * (values[k] - mean)
+        means[j], spreads[j], links[j] = centre, spread, link
+        for i in range(min(j + (partners > 1), partners)):
+            cross = 0.0
+            for k in range(size):
+                cross += weights[k] * (columns[i, k] - means[i]) * (columns[j, k] - centre)
+            determinant = spreads[i] * spread - cross * cross
+            a = b = link / spread / 2
+            if i < j:
+                if determinant <= 1e-10 * spreads[i] * spread:
+                    continue
+                a = (links[i] * spread - link * cross) / determinant
+                b = (link * spreads[i] - links[i] * cross) / determinant
+            if b > 0 and (a > 0 or partners == 1) and a * links[i] + b * link > most:
+                most = a * links[i] + b * link
+                best[0], best[1], best[2], best[3], best[4] = i, j, mean - a * means[i] - b * centre, a, b
+    return best

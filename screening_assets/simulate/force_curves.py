@@ -1,0 +1,151 @@
+"""Stress-relaxation curves with known truth: a cantilever pressed into a five-element Maxwell body, step by step.
+
+Nothing here is shared with the fit, so that each checks the other.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numba
+import numpy as np
+
+_SUBSTEPS = 4
+
+
+class Cell(NamedTuple):
+    """A spring beside two Maxwell arms."""
+
+    e_inf_pa: float
+    e1_pa: float
+    e2_pa: float
+    tau1_s: float
+    tau2_s: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Protocol:
+    """How a curve is taken. The defaults are those of Weber et al. 2023."""
+
+    tip: Literal["pyramid", "cone", "sphere", "punch"] = "pyramid"
+    half_angle_deg: float = 22.0
+    radius_m: float = 5e-6
+    poisson_ratio: float = 0.5
+    spring_constant_n_m: float = 0.12
+    speed_m_s: float = 5e-6
+    setpoints_n: tuple[float, ...] = (1e-9,)
+    """The approach goes on to each force in turn, and holds its height there."""
+    hold_s: float = 10.0
+    rate_hz: float = 1024.0
+    gap_m: float = 48e-6
+    """From the start of the approach to the cell."""
+    force_noise_n: float = 10e-12
+    height_noise_m: float = 0.0
+    tilt_n_m: float = 0.0
+    bend_n: float = 0.0
+    """The amplitude of a wave in the baseline, with a period of 40 µm and a random phase."""
+
+
+class Stage(NamedTuple):
+    """One segment of a recording, sampled at the protocol's rate."""
+
+    kind: Literal["approach", "hold", "retract"]
+    height_m: np.ndarray
+    force_n: np.ndarray
+
+
+class Recording(NamedTuple):
+    """What the instrument saw, and the true indentation at the start of each hold."""
+
+    stages: tuple[Stage, ...]
+    protocol: Protocol
+    indentations_m: tuple[float, ...]
+
+
+def simulate_curve(cell: Cell, protocol: Protocol, *, rng: np.random.Generator) -> Recording:
+    """Approach to each setpoint and hold there, then retract."""
+    prefactor, power = _contact_law(protocol)
+    body = (np.array(cell, np.float64), prefactor, power, protocol.spring_constant_n_m, 1 / protocol.rate_hz)
+    state = np.zeros(4)
+    step_m = protocol.speed_m_s / protocol.rate_hz
+    paths: list[tuple[Literal["approach", "hold", "retract"], np.ndarray, np.ndarray]] = []
+    indentations_m = []
+    position_m = -protocol.gap_m - step_m * rng.random()
+    start_m = state[0] = position_m
+    for setpoint_n in protocol.setpoints_n:
+        farthest_m = (setpoint_n / (prefactor * cell.e_inf_pa)) ** (1 / power) + setpoint_n / body[3]
+        travel_m = np.arange(position_m + step_m, farthest_m + 2 * step_m, step_m)
+        force_n = _press(travel_m, setpoint_n, state, *body)
+        paths.append(("approach", travel_m[: len(force_n)], force_n))
+        position_m = travel_m[len(force_n) - 1]
+        indentations_m.append(float(position_m - force_n[-1] / protocol.spring_constant_n_m))
+        travel_m = np.full(round(protocol.hold_s * protocol.rate_hz), position_m)
+        paths.append(("hold", travel_m, _press(travel_m, math.inf, state, *body)))
+    travel_m = np.arange(position_m - step_m, start_m, -step_m)
+    paths.append(("retract", travel_m, _press(travel_m, math.inf, state, *body)))
+
+    offset_n, phase, surface_m = rng.normal(0, 100e-12), rng.uniform(0, 2 * math.pi), rng.uniform(15e-6, 25e-6)
+    stages = []
+    for kind, travel_m, force_n in paths:
+        baseline_n = offset_n + protocol.tilt_n_m * travel_m
+        baseline_n += protocol.bend_n * np.sin(2 * math.pi * travel_m / 40e-6 + phase)
+        height_m = surface_m - travel_m + rng.normal(0, protocol.height_noise_m, len(travel_m))
+        stages.append(Stage(kind, height_m, force_n + baseline_n + rng.normal(0, protocol.force_noise_n, len(force_n))))
+    return Recording(tuple(stages), protocol, tuple(indentations_m))
+
+
+def _contact_law(protocol: Protocol) -> tuple[float, float]:
+    slope = math.tan(math.radians(protocol.half_angle_deg))
+    prefactor, power = {
+        "pyramid": (slope / math.sqrt(2), 2.0),
+        "cone": (2 * slope / math.pi, 2.0),
+        "sphere": (4 * math.sqrt(protocol.radius_m) / 3, 1.5),
+        "punch": (2 * protocol.radius_m, 1.0),
+    }[protocol.tip]
+    return prefactor / (1 - protocol.poisson_ratio**2), power
+
+
+@numba.njit(cache=True, nogil=True)
+def _press(
+    travel_m: np.ndarray,
+    setpoint_n: float,
+    state: np.ndarray,
+    cell: np.ndarray,
+    prefactor: float,
+    power: float,
+    spring_constant: float,
+    interval_s: float,
+) -> np.ndarray:
+    """The force at each position of the cantilever's base, until it reaches the setpoint.
+
+    `state` is the base's position, the indentation and the two dashpots' extensions. Each dashpot moves by an Euler
+    step; the indentation then follows from the balance of the cell's force with the cantilever's, by Newton's method.
+    The tip cannot pull, which makes the retract a plausible shape but not an exact one.
+    """
+    position, depth, dashpot1, dashpot2 = state[0], state[1], state[2], state[3]
+    stiffness = prefactor * (cell[0] + cell[1] + cell[2])
+    step_s = interval_s / _SUBSTEPS
+    strain = depth**power
+    force_n = np.zeros(len(travel_m))
+    count = 0
+    while count < len(travel_m) and (count == 0 or force_n[count - 1] < setpoint_n):
+        move = (travel_m[count] - position) / _SUBSTEPS
+        for _ in range(_SUBSTEPS):
+            position += move
+            if position <= 0:
+                depth = strain = 0.0
+                continue
+            dashpot1 += (strain - dashpot1) * step_s / cell[3]
+            dashpot2 += (strain - dashpot2) * step_s / cell[4]
+            slack = prefactor * (cell[1] * dashpot1 + cell[2] * dashpot2)
+            depth = depth if depth > 0 else position
+            for _ in range(50):
+                strain = depth**power
+                excess = stiffness * strain - slack - spring_constant * (position - depth)
+                if abs(excess) < 1e-15:
+                    break
+                depth -= excess / (power * stiffness * strain / depth + spring_constant)
+        force_n[count] = max(spring_constant * (position - depth), 0.0) if position > 0 else 0.0
+        count += 1
+    state[0], state[1], state[2], state[3] = position, depth, dashpot1, dashpot2
+    return force_n[:count]
