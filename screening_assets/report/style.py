@@ -61,30 +61,43 @@ class Palette:
     """One colour per treatment, whatever its letter case. Controls are grey.
 
     `treatments` come in order of importance: where there are more of them than colours, the rest share `OTHER`.
-    A palette that was given no treatments picks a colour from the name.
+    Those in `earlier`, the colours of another assay's palette, keep their colour. A palette that was given no
+    treatments picks a colour from the name.
     """
 
-    def __init__(self, treatments: Iterable[str] = (), *, controls: Iterable[str] = ()) -> None:
-        self._colours = {name.casefold(): CONTROL for name in controls}
-        names = [name for name in dict.fromkeys(name.casefold() for name in treatments) if name not in self._colours]
-        self._colours.update(zip(names, COLOURS, strict=False))
+    def __init__(
+        self, treatments: Iterable[str] = (), *, controls: Iterable[str] = (), earlier: Mapping[str, str] = {}
+    ) -> None:
+        self.colours = {name.casefold(): CONTROL for name in controls}
+        names = [name for name in dict.fromkeys(name.casefold() for name in treatments) if name not in self.colours]
+        kept = {earlier[name] for name in names if name in earlier}
+        self.colours |= {name: earlier[name] for name in names if name in earlier}
+        free = [colour for colour in COLOURS if colour not in kept]
+        self.colours.update(zip([name for name in names if name not in earlier], free, strict=False))
         self._open = not names
 
     @classmethod
-    def of(cls, rows: pd.DataFrame) -> "Palette":
-        """For a table with `treatment` and `role`. Positives come first, then the samples in alphabetical order."""
+    def of(cls, rows: pd.DataFrame, *, hits: Iterable[str] = (), earlier: Mapping[str, str] = {}) -> "Palette":
+        """For a table with `treatment` and `role`. Positives come first, then the samples in alphabetical order.
+
+        Where colours are short, `hits` come before the other samples.
+        """
         rows = rows[["treatment", "role"]].dropna().drop_duplicates()
-        treated = rows[rows["role"].isin(["positive", "sample"])]
-        names = sorted(zip(treated["role"], treated["treatment"].map(str.casefold), strict=True))
-        controls = set(rows["treatment"][rows["role"] == "control"].map(str.casefold)) - {name for _, name in names}
-        return cls([name for _, name in names], controls=controls)
+
+        def having(role: str) -> list[str]:
+            return sorted({name.casefold() for name in rows["treatment"][rows["role"] == role]})
+
+        treated = [*having("positive"), *having("sample")]
+        if len(set(treated)) > len(COLOURS):
+            treated = [*having("positive"), *hits, *treated]
+        return cls(treated, controls=set(having("control")) - {name.casefold() for name in treated}, earlier=earlier)
 
     def __getitem__(self, treatment: str | None) -> str:
         if not isinstance(treatment, str):
             return OTHER
         name = treatment.casefold()
         fallback = COLOURS[zlib.crc32(name.encode()) % len(COLOURS)] if self._open else OTHER
-        return self._colours.get(name, fallback)
+        return self.colours.get(name, fallback)
 
     def named(self, treatment: str) -> bool:
         """Whether the treatment has a colour of its own, and so deserves a place in a legend."""

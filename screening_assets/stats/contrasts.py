@@ -68,6 +68,7 @@ def compare_plate(replicates: pd.DataFrame, *, dish_variance: float = 0.1, tail_
         "n": arms.count[own],
         "n_items": arms.items[own].astype(np.int64),
         "n_comparator": arms.count[comparator] * matched,
+        "comparator_score": np.where(matched, arms.mean[comparator], np.nan),
         **test,
         "p_value": np.fmin(
             two_sided(test["difference"], test["se"], test["df"]),

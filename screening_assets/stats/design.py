@@ -3,11 +3,14 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from screening_assets.errors import InputError
+from screening_assets.ingest.doses import Part, split_parts
 from screening_assets.stats.grouping import CONDITION, fold, group_rows, members
 
 CONTROLS = "controls"
@@ -115,9 +118,12 @@ class _Finder:
         self.controls = controls
         self.scan = group_rows(conditions, ["plate", "time_h"])[0]
         self.by_name: dict[tuple[int, str, str], list[int]] = defaultdict(list)
+        self.by_compounds: dict[tuple[int, str, tuple[str, ...]], list[int]] = defaultdict(list)
         self.controls_of: dict[tuple[int, str], list[int]] = defaultdict(list)
+        compounds = cache(lambda treatment: _compounds(_parts(treatment)))
         for index, row in enumerate(self.rows):
-            if row["role"] in ("control", "positive", "sample"):
+            if row["role"] in ("control", "positive", "sample") and not pd.isna(row["treatment"]):
+                self.by_compounds[self.scan[index], fold(row["group"]), compounds(row["treatment"])].append(index)
                 self.by_name[self.scan[index], fold(row["group"]), fold(row["treatment"])].append(index)
             if row["role"] == "control":
                 self.controls_of[self.scan[index], fold(row["group"])].append(index)
@@ -144,15 +150,13 @@ class _Finder:
     def _named(self, scan: int, group: str, text: str) -> list[int]:
         if whole := self.by_name.get((scan, group, fold(text))):
             return whole
-        from screening_assets.ingest.doses import split_dose
-
-        name, dose, unit = split_dose(text.strip())
+        parts = _parts(text)
+        # A mixture is named by its compounds, and has the dose of the one that varies.
         return [
             index
-            for index in self.by_name.get((scan, group, fold(name)), [])
-            if dose is not None
-            and math.isclose(self.rows[index]["dose"], dose, rel_tol=1e-6)
-            and (dose == 0 or fold(self.rows[index]["unit"]) == fold(unit))
+            for index in self.by_compounds.get((scan, group, _compounds(parts)), [])
+            if any(_has_dose(self.rows[index], part) for part in parts)
+            and {fold(part) for part in _parts(self.rows[index]["treatment"]) if part.dose} <= set(map(fold, parts))
         ]
 
     def label(self, index: int, found: int) -> str:
@@ -163,3 +167,19 @@ class _Finder:
     def _in_group(self, index: int, found: int, name: str) -> str:
         group = self.rows[found]["group"]
         return name if fold(group) == fold(self.rows[index]["group"]) else f"{group}: {name}"
+
+
+def _parts(text: str) -> list[Part]:
+    try:
+        return split_parts(text.strip(), mark=".?")
+    except InputError:
+        return [Part(text)]
+
+
+def _compounds(parts: list[Part]) -> tuple[str, ...]:
+    return tuple(sorted(fold(name) for part in parts for name in part.name.split(" + ")))
+
+
+def _has_dose(row: dict[str, Any], part: Part) -> bool:
+    same_unit = part.dose == 0 or fold(row["unit"]) == fold(part.unit)
+    return part.dose is not None and same_unit and math.isclose(row["dose"], part.dose, rel_tol=1e-5)

@@ -46,7 +46,12 @@ def fit_dose_response(contrasts: pd.DataFrame) -> pd.DataFrame:
         return np.array([row.get(name, 0 if kind is int else None) for row in rows], kind)
 
     kinds = {"treatment": object, "group": object, "time_h": float, "readout": object, "unit": object}
-    kinds |= dict.fromkeys(_NUMBERS, float) | {"fitted_readout": object, "n_doses": int, "n": int, "reason": object}
+    kinds |= dict.fromkeys((*_NUMBERS, "scale"), float) | {
+        "fitted_readout": object,
+        "n_doses": int,
+        "n": int,
+        "reason": object,
+    }
     return pd.DataFrame({name: column(name, kind) for name, kind in kinds.items()})
 
 
@@ -65,7 +70,7 @@ def _fit_series(contrasts: pd.DataFrame) -> Iterator[dict[str, Any]]:
     for name, inside in zip(contrasts["readout"].to_numpy()[first], members(readout, len(first)), strict=True):
         part = {key: values[inside] for key, values in columns.items()}
         doses = np.unique(part["dose"][part["dose"] > 0])
-        about = {"readout": name, "fitted_readout": name, "n_doses": len(doses)}
+        about = {"readout": name, "fitted_readout": name, "n_doses": len(doses), "scale": 1.0}
         if len(doses) < FEWEST_DOSES:
             rows.append(_too_few(len(doses)) | about)
             continue
@@ -85,7 +90,7 @@ def _fit_series(contrasts: pd.DataFrame) -> Iterator[dict[str, Any]]:
             # Picking the strongest of several readouts is that many chances of a trend.
             p_value = min(1.0, curve.p_value * len(tested))
             curve = replace(curve, bottom=curve.bottom / scale, top=curve.top / scale, p_value=p_value)
-        yield row | _judge(curve, doses) | {"readout": EFFECT}
+        yield row | _judge(curve, doses) | {"readout": EFFECT, "scale": scale}
     yield from rows
 
 

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import scipy
 
+from screening_assets.ingest.wells import well_position
 from screening_assets.stats.contrasts import MAD_TO_SD
 from screening_assets.stats.grouping import median, ratio, total
 
@@ -27,13 +29,8 @@ class Pattern:
 
 def well_positions(wells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Rows and columns, from 0, of wells written like B03 or AF48."""
-    rows = [ord(well[-3]) - ord("A") + 26 * (len(well) > 3) for well in wells]
-    return np.array(rows, int), np.array([int(well[-2:]) - 1 for well in wells], int)
-
-
-def row_name(row: int) -> str:
-    """The letters of a row, counted from 0."""
-    return "A" * (row // 26) + chr(ord("A") + row % 26)
+    rows, columns = np.array([well_position(well) for well in wells], int).reshape(-1, 2).T - 1
+    return rows, columns
 
 
 def plate_format(rows: np.ndarray, columns: np.ndarray) -> tuple[int, int]:
@@ -51,13 +48,25 @@ def on_edge(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return np.isin(rows, (rows.min(), rows.max())) | np.isin(columns, (columns.min(), columns.max()))
 
 
+def robust_sd(scores: np.ndarray, peers: np.ndarray) -> float:
+    """The spread of scores about the medians of their peers, unmoved by outliers. 0 if no score has a peer."""
+    return _spread(_residuals(scores, peers))
+
+
 def robust_residuals(scores: np.ndarray, peers: np.ndarray) -> np.ndarray:
-    """Each score's distance from the median of its peers, in robust SDs of all those distances."""
-    size = peers.max() + 1
-    residuals = scores - median(peers, scores, size)[peers]
+    """Each score's distance from the median of its peers, in units of `robust_sd`."""
+    residuals = _residuals(scores, peers)
+    return residuals / (_spread(residuals) or 1.0)
+
+
+def _residuals(scores: np.ndarray, peers: np.ndarray) -> np.ndarray:
+    return scores - pd.Series(scores).groupby(peers).transform("median").to_numpy()
+
+
+def _spread(residuals: np.ndarray) -> float:
     # The middle well of an odd number is its own median, and so is a well without peers.
     distances = np.abs(residuals[np.isfinite(residuals) & (residuals != 0)])
-    return residuals / (MAD_TO_SD * np.median(distances)) if len(distances) else np.zeros(len(scores))
+    return MAD_TO_SD * float(np.median(distances)) if len(distances) else 0.0
 
 
 def find_pattern(scores: np.ndarray, peers: np.ndarray, factor: np.ndarray) -> Pattern | None:

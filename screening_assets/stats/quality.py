@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from screening_assets.ingest.wells import ROW_LETTERS
 from screening_assets.stats.checks import CHECKS
 from screening_assets.stats.contrasts import compare_plate
 from screening_assets.stats.design import comparisons
@@ -18,7 +19,6 @@ from screening_assets.stats.positions import (
     find_pattern,
     on_edge,
     robust_residuals,
-    row_name,
     well_positions,
 )
 from screening_assets.stats.replicates import replicate_ids
@@ -31,7 +31,7 @@ MOST_FLAGGED = 0.2
 MOST_EMPTY = 0.25
 
 _WITHDRAWN = ("excluded", "other_channel", "other_plane")
-_ROUTINE = ("on_border", "debris")
+_ROUTINE = ("border", "on_border", "debris")
 """Every field of cells has these, so they say nothing on the plate."""
 _FEWEST_UNREPLICATED = 50
 _CONTROL_TAIL_DF = 30
@@ -232,7 +232,7 @@ def _row_column_effect(scores: pd.DataFrame) -> Verdict:
         return True, "Not applicable: the layout cannot tell rows or columns from treatments."
     if worst := _worst(by_row + by_column, LINE_SD, chances):
         level = worst[1].level
-        return _stands_apart(f"Row {row_name(level)} is" if worst in by_row else f"Column {level + 1} is", *worst)
+        return _stands_apart(f"Row {ROW_LETTERS[level]} is" if worst in by_row else f"Column {level + 1} is", *worst)
     return True, f"No row or column differs clearly and by {LINE_SD:g} SD or more."
 
 

@@ -1,0 +1,63 @@
+"""Each assay's measurements as a matrix of items by features, and as a profile per well."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from screening_assets.stats import CONDITION, replicate_ids
+from screening_assets.study.reading import read_table
+from screening_assets.study.schema import Table
+from screening_assets.study.store import Store
+from screening_assets.study.tables.catalog import TABLES
+from screening_assets.study.tables.inputs import SOURCES, known_features
+
+MEASURED = {"spheroid": "spheroid_features", "cell": "cell_features", "afm": "afm_cells"}
+"""The table with a row per spheroid or cell."""
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """An assay's annotated items."""
+
+    items: pd.DataFrame
+    features: list[str]
+    carried: list[str]
+    """The plate map's further columns."""
+
+
+def feature_names(table: Table, items: pd.DataFrame) -> list[str]:
+    """The columns of a `MEASURED` table that measure its items, and that hold any value."""
+    declared = {column.name for column in (*table.columns, *SOURCES[table.assay].columns)}
+    ours = known_features(table.assay) or [column.name for column in table.columns if column.kind == "float"]
+    names = [name for name in items if name in ours or name not in declared]
+    return [name for name in names if items[name].dtype.kind in "fi" and items[name].notna().any()]
+
+
+def read_measurements(store: Store, assay: str) -> Measurements:
+    """Every item of an assay, with all of its plate map."""
+    table = TABLES[MEASURED[assay]]
+    items, sources = read_table(store, table), read_table(store, SOURCES[assay])
+    carried = [name for name in sources if name not in items and name != "excluded"]
+    joined = items.merge(sources[["plate", "source", *carried]], on=["plate", "source"], how="left")
+    return Measurements(joined, feature_names(table, items), carried)
+
+
+def well_profiles(measured: Measurements) -> pd.DataFrame:
+    """The median of each feature per well or dish and time point, named as pycytominer expects.
+
+    Features start with `Cells_` and all else with `Metadata_`. A specimen's measurements count once.
+    """
+    items = measured.items[(measured.items["status"] == "ok") & measured.items["role"].notna()]
+    replicate = replicate_ids(items)
+    specimen = np.where(items["specimen"].isna(), -1 - np.arange(len(items)), pd.factorize(items["specimen"])[0])
+    specimens = items[measured.features].groupby([replicate, specimen]).mean().groupby(level=0)
+
+    about = [name for name in ("plate", "well", "dish", *CONDITION, "role", "length_unit") if name in items]
+    by_replicate = items.groupby(replicate)
+    # A carried column that differs within a well, such as the imaged site, does not describe the well.
+    about += [name for name in measured.carried if by_replicate[name].nunique().max() == 1]
+    metadata = by_replicate[about].first().rename(columns={"plate": "Plate", "well": "Well"})
+    metadata = metadata.assign(Object_Count=specimens.size()).dropna(axis=1, how="all")
+    profiles = pd.concat([metadata.add_prefix("Metadata_"), specimens.median().add_prefix("Cells_")], axis=1)
+    return profiles.reset_index(drop=True)
