@@ -7,10 +7,10 @@ from screening_assets import focus
 from screening_assets.focus.unit_space import held_out_distances
 from screening_assets.simulate.cell_tables import Condition, Noise, controls, simulate_plate
 
-DRUG = Condition("drug", responders=0.3)
+CONTROLS, DRUG = controls(6), Condition("drug", responders=0.3)
 
 
-def plate(conditions=(controls(6), DRUG), seed=0, **noise):
+def plate(conditions=(CONTROLS, DRUG), seed=0, **noise):
     return simulate_plate(conditions, rng=np.random.default_rng(seed), noise=Noise(**{"cells": 100} | noise))
 
 
