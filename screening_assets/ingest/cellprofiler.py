@@ -175,7 +175,5 @@ def _with_images(objects: Table, kind: str, images: Table) -> Table:
 
 def image_file_column(headers: Sequence[str]) -> str | None:
     """Of CellProfiler's column of file names for each channel, the transmitted-light one or else the first."""
-    found = [
-        header for header in headers if re.match(r"(?:Image_)?FileName_", header) and "illum" not in header.lower()
-    ]
+    found = [header for header in headers if re.match(r"(?:Image_)?FileName_(?!.*(?i:illum|outline|mask))", header)]
     return next(filter(is_transmitted, found), found[0] if found else None)

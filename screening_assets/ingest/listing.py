@@ -65,6 +65,11 @@ def list_plate(folder: Path, *, kind: Literal["images", "curves"]) -> Listing:
     return Listing(folder, kind, **{purpose: tuple(sorted(files)) for purpose, files in found.items()})
 
 
+def is_ignored(name: str) -> bool:
+    """Whether a file or folder is one that operating systems and office programs leave behind."""
+    return name.startswith((".", "~$")) or name.lower() in _IGNORED
+
+
 def _is_spare_table(file: FileStat) -> bool:
     name = file.path.lower()
     return file.size > 0 and "/" not in name and name.endswith(TABLE_SUFFIXES) and not _BY_PRODUCT.match(name)
@@ -107,7 +112,7 @@ def _walk(folder: Path) -> Iterator[tuple[FileStat, bool]]:
         with os.scandir(directory) as entries:
             for entry in entries:
                 name = entry.name
-                if name.startswith((".", "~$")) or name.lower() in _IGNORED:
+                if is_ignored(name):
                     continue
                 path = prefix + name
                 printable = path if path.isascii() else path.encode(errors="replace").decode()

@@ -1,0 +1,35 @@
+"""`screening check`."""
+
+from typing import Annotated
+
+import typer
+
+from screening_assets.cli.console import StudyPath, stderr
+
+
+def check(
+    folder: StudyPath,
+    plate: Annotated[list[str] | None, typer.Option(help="Look only at this plate.")] = None,
+) -> None:
+    """Show how every plate, map and file name is understood, and each problem. Nothing is computed or written."""
+    from screening_assets.cli.plate_check import check_inboxes, check_plate
+    from screening_assets.errors import UsageError
+    from screening_assets.study.folder import StudyFolder
+    from screening_assets.study.schema import ASSAYS
+
+    study = StudyFolder.open(folder)
+    plates = [found for assay in ASSAYS for found in study.plates(assay)]
+    names = {found.name.casefold() for found in plates}
+    for name in plate or []:
+        if name.casefold() not in names:
+            raise UsageError(f'No inbox has a plate "{name}". A plate has the name of its folder.')
+    asked = {name.casefold() for name in plate} if plate else names
+
+    results = [check_plate(study, found) for found in plates if found.name.casefold() in asked]
+    n_problems = sum(result.n_problems for result in results) + (0 if plate else check_inboxes(study, names))
+    n_failed = sum(result.failed for result in results)
+    if not plates:
+        stderr.print(f"The study has no plates. Give each a folder, such as {study.inboxes('spheroid')[0] / 'P001'}.")
+    print(f"Plates: {len(results)}. Cannot be used: {n_failed}. Other problems: {n_problems}.")
+    if n_failed:
+        raise typer.Exit(1)

@@ -1,0 +1,209 @@
+"""What `screening check` says of a plate and of the inboxes."""
+
+import textwrap
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from screening_assets import stats
+from screening_assets.cli.console import _printable as printable
+from screening_assets.cli.plate_grid import print_design
+from screening_assets.errors import InputError
+from screening_assets.ingest.curves import describe_file
+from screening_assets.ingest.images import read_header, read_planes
+from screening_assets.ingest.layout import Layout
+from screening_assets.ingest.listing import MAP_SUFFIXES, Listing, is_ignored
+from screening_assets.ingest.sheets import some
+from screening_assets.study.folder import PlateFolder, StudyFolder
+from screening_assets.study.schema import ASSAYS
+
+_N_OPENED = 20
+"""How many of a plate's files are opened. The run reads them all."""
+_N_LISTED = 100
+_FORMATS = {
+    "images": "Images are read from TIFF, PNG, JPEG and BMP; a table is called features.csv, a map platemap.csv.",
+    "curves": "Curves are read from JPK, Optics11 and CSV files; a table is called features.csv, a map platemap.csv.",
+}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Whether a plate would fail, and how many lesser problems it has."""
+
+    failed: bool = False
+    n_problems: int = 0
+
+
+def check_plate(study: StudyFolder, plate: PlateFolder) -> Verdict:
+    """Print how a plate is understood."""
+    print(printable(f"{plate.assay}/{plate.name}"))
+    if "" in study.settings.exclusions(plate.name):
+        _say("Left out", "`exclude` withdraws this plate.\n")
+        return Verdict()
+    try:
+        verdict = _describe(study, plate)
+    except (InputError, OSError) as error:
+        _say("Error", str(error))
+        verdict = Verdict(failed=True)
+    print()
+    return verdict
+
+
+def _describe(study: StudyFolder, plate: PlateFolder) -> Verdict:
+    listing = plate.listing()
+    _say("Holds", _contents(listing))
+    if listing.unknown:
+        _say("Not read", f"{some((file.path for file in listing.unknown), _N_LISTED)}. {_FORMATS[listing.kind]}")
+    if listing.entry == "empty" and listing.unknown:
+        raise InputError(f"{plate.name} holds no file that the {plate.assay} assay reads. Export it in another format.")
+
+    layout = study.layout(plate.assay, plate.name, listing)
+    if listing.entry != "table" and (listing.kind == "images" or layout.convention != "none"):
+        _say("File names", "no wells in them" if layout.convention == "none" else layout.convention)
+    _say("Treatments", f"from {layout.origin}" if layout.origin else "none given")
+    if layout.columns:
+        _say("Columns", ", ".join(f"{ours} = {' + '.join(theirs)}" for ours, theirs in layout.columns.items()))
+    if layout.features:
+        _say("Features", f"{len(layout.features):,}: {some(layout.features, _N_LISTED)}")
+    if len(times := layout.sources["time_h"].dropna().sort_values().unique()):
+        _say("Times (h)", some((f"{time_h:g}" for time_h in times), 12))
+    for reason, rows in layout.sources[~layout.sources["status"].isin(["ok", "unmapped"])].groupby("status"):
+        _say("Skipped", f"{len(rows):,} as {reason}, such as {rows['source'].iloc[0]}. {rows['reason'].iloc[0]}")
+    problems = [*layout.problems, *_design_problems(layout, plate.name), *_open_some(study, plate, listing, layout)]
+    for note in layout.notes:
+        _say("Note", note)
+    print_design(layout)
+    for problem in problems:
+        _say("Problem", problem)
+    return Verdict(n_problems=len(problems))
+
+
+def _say(label: str, text: str) -> None:
+    # Messages stay on one line, so that they can be searched for; only long lists are folded.
+    lines = textwrap.wrap(text, 105, break_long_words=False) if label == "Features" else [text.rstrip("\n")]
+    print(f"  {label + ':':<12}" + f"\n{'':14}".join(map(printable, lines)) + "\n" * text.endswith("\n"))
+
+
+def _contents(listing: Listing) -> str:
+    if listing.tables:
+        return f"a feature table ({some(file.path for file in listing.tables)})"
+    kinds = ("image" if listing.kind == "images" else "curve file", listing.data), ("mask", listing.masks)
+    counts = [f"{len(files):,} {kind}{'s' * (len(files) > 1)}" for kind, files in kinds if files]
+    return " and ".join(counts) or "no data yet"
+
+
+def _design_problems(layout: Layout, plate: str) -> Iterator[str]:
+    for header in layout.confounders:
+        remedy = (
+            'Say what the subfolders mean, as in `folders = ["group"]`, or give each plate a folder of its own.'
+            if header == "folder"
+            else f'If it matters, make it part of the group, as in `columns = {{ group = "{header}" }}`.'
+        )
+        yield f'"{header}" varies between the replicates of a condition, which are pooled. {remedy}'
+    usable = layout.sources[layout.sources["status"] == "ok"]
+    untested: dict[str, dict[str, None]] = defaultdict(dict)
+    for comparison in stats.comparisons(usable.assign(plate=plate)) if len(usable) else []:
+        if comparison.reason:
+            untested[comparison.reason][comparison.key["treatment"]] = None
+    for reason, treatments in untested.items():
+        remedy = (
+            "Write `versus` as a treatment and its dose, as in `DHT 10 nM` or `group: DHT 10 nM`."
+            if "versus" in reason
+            else "Add the control's name to `controls` in study.toml, or give the map a `role` column."
+        )
+        yield f"Cannot be tested: {some(treatments)}. {reason} {remedy}"
+
+
+def _open_some(study: StudyFolder, plate: PlateFolder, listing: Listing, layout: Layout) -> list[str]:
+    """Print what the headers of a few files say, and return the problems that they show."""
+    if listing.entry == "table":
+        return []
+    files = layout.sources["source"][layout.sources["status"].isin(["ok", "unmapped"])].tolist()
+    paths = [listing.folder / file for file in files[:: -(-len(files) // _N_OPENED) or 1]]
+    settings = study.settings.of(plate.assay).for_plate(plate.name).model_dump()
+    if listing.kind == "curves":
+        kinds, problems = _open_curves(paths, has_tip=settings["tip"] is not None)
+    else:
+        kinds, problems = _open_images(paths, channel=settings["channel"], pixel_size_um=settings["pixel_size_um"])
+    if kinds:
+        _say("Headers", f"{some(sorted(kinds), 3)} ({len(paths)} of {len(files):,} files opened)")
+    return problems
+
+
+def _open_images(
+    paths: Sequence[Path], *, channel: str | int | None, pixel_size_um: float | None
+) -> tuple[set[str], list[str]]:
+    kinds: set[str] = set()
+    problems = []
+    for path in paths:
+        try:
+            header = read_header(path)
+            size = pixel_size_um or header.pixel_size_um
+            kind = f"{header.width} × {header.height} {header.bit_depth}-bit "
+            kind += f"at {size:g} µm per pixel" if size else "with no pixel size"
+            if not kinds:
+                # Only reading a plane shows whether the channel is clear.
+                next(read_planes(path, channel=channel))
+            kinds.add(kind)
+        except InputError as error:
+            problems.append(str(error))
+            if error.status in ("ambiguous_channel", "stack"):
+                break
+    return kinds, problems
+
+
+def _open_curves(paths: Sequence[Path], *, has_tip: bool) -> tuple[set[str], list[str]]:
+    kinds, problems, lacks_tip = set(), [], False
+    for path in paths:
+        curve = describe_file(path)[0]
+        if curve["status"] != "ok":
+            problems.append(f"{path.name}: {curve['reason']}")
+            continue
+        kinds.add(f"{curve['format']} [{curve['segments']}]")
+        lacks_tip |= not has_tip and not curve["tip_radius_m"] > 0
+        if not curve["holds"]:
+            problems.append(f"{path.name} has no hold after its approach. Record a pause at constant height.")
+    if lacks_tip:
+        problems.append(
+            'The files record no tip. Set it under [afm] in study.toml, as in `tip = { shape = "pyramid", '
+            "half_angle_deg = 22 }`."
+        )
+    return kinds, problems
+
+
+def check_inboxes(study: StudyFolder, plates: Collection[str]) -> int:
+    """Print what lies outside every plate, and return the number of problems. `plates` are names in lower case."""
+    problems = []
+    for assay in ASSAYS:
+        for inbox in study.inboxes(assay):
+            if not inbox.is_dir():
+                if study.settings.of(assay).inbox:
+                    problems.append(f"The inbox {inbox} is not there. Mount it, or correct `inbox` in study.toml.")
+            elif loose := _visible(inbox, folders=False):
+                problems.append(
+                    f"{some(loose)} in {inbox} belong to no plate. Move them into a folder for their plate."
+                )
+    if strange := [
+        name
+        for name in _visible(study.root / "inbox", folders=True)
+        if not any(
+            study.root / "inbox" / name in (inbox, *inbox.parents) for assay in ASSAYS for inbox in study.inboxes(assay)
+        )
+        and name not in ASSAYS
+    ]:
+        problems.append(f"inbox/ has {some(strange)}, which no assay reads. Move plates under {some(ASSAYS)}.")
+    maps = [Path(name) for name in _visible(study.root / "platemaps", folders=False) if not name.startswith("_")]
+    known = {*plates, *(entry.casefold() for entry in study.settings.exclude)}
+    if unused := [path for path in maps if path.suffix.lower() in MAP_SUFFIXES and path.stem.casefold() not in known]:
+        problems.append(
+            f"No plate in an inbox has the name of {some(unused)} in platemaps/. Name each like its folder."
+        )
+    for problem in problems:
+        print(printable(f"Problem: {problem}"))
+    return len(problems)
+
+
+def _visible(folder: Path, *, folders: bool) -> list[str]:
+    paths = (path for path in folder.glob("*") if path.is_dir() == folders)
+    return sorted(path.name for path in paths if not is_ignored(path.name))
