@@ -60,9 +60,14 @@ NULLS: dict[str, tuple[list[Arm], dict[str, Any]]] = {
     "2 dishes against 2": ([controls(2), Arm("drug", 2)], DISHES),
     "3 dishes against 3, 40% between dishes": ([controls(), DRUG], {**DISHES, "between": 0.4}),
     "1 dish against 1 on 3 plates": ([controls(1), Arm("drug", 1)], {**DISHES, "plates": 3}),
-    "the same, but 25% between dishes": ([controls(1), Arm("drug", 1)], {**DISHES, "plates": 3, "between": 0.25}),
-    "the same on 8 plates": ([controls(1), Arm("drug", 1)], {**DISHES, "items": 15, "plates": 8, "between": 0.25}),
     "3 wells against 3 on 2 plates": ([controls(), DRUG], {"plates": 2}),
+}
+MISASSUMED = {
+    f"1 dish against 1 on {plates} plates, 25% between dishes but 10% assumed": (
+        [controls(1), Arm("drug", 1)],
+        {**DISHES, "items": 15, "plates": plates, "between": 0.25},
+    )
+    for plates in (3, 8)
 }
 HALVING = Arm("drug", shift=HALVED)
 EFFECTS: dict[str, tuple[list[Arm], dict[str, Any]]] = {
@@ -153,7 +158,7 @@ FAULTS = {"edge_effect": plant_edge, "row_column_effect": plant_row, "controls_a
 def main(runs: int = 5000) -> None:
     """Print each figure beside its target."""
     print(f"| No effect, {runs} runs | p < 0.05 (at most 7%) | p < 0.001 |\n|---|---|---|")
-    for name, (arms, options) in NULLS.items():
+    for name, (arms, options) in (NULLS | MISASSUMED).items():
         p = p_values(arms, runs=runs, **options)
         print(f"| {name} | {np.mean(p < 0.05):.1%} | {np.mean(p < 0.001):.2%} |", flush=True)
     print("\n| Effect, 1000 runs | p < 0.05 |\n|---|---|")

@@ -29,7 +29,7 @@ Section = dict[str, Any]
 
 def load_section(study: StudyFolder, assay: str, *, earlier: Mapping[str, str]) -> Section:
     """An assay's part of the report. A new plate of one assay then costs nothing for the other two."""
-    path = study.store.root / ".report" / f"{assay}.json"
+    path = study.store.root / f".report.{assay}.json"
     files = [*(study.store.root / assay).glob("*/*.parquet"), *Path(__file__).parent.glob("**/*.py")]
     key = fingerprint(
         [

@@ -32,7 +32,7 @@ def compare_plate(replicates: pd.DataFrame, *, dish_variance: float = 0.1, tail_
         raise ValueError(f"dish_variance is a share, from 0 to below 1, not {dish_variance}.")
     design = read_design(replicates)
     readout, first_of_readout = group_rows(replicates, ["readout"])
-    width = len(first_of_readout)
+    width, weight = len(first_of_readout), floats(replicates, "weight")[first_of_readout]
 
     arms = _collect(replicates, design, readout, width, between=dish_variance / (1 - dish_variance))
 
@@ -45,7 +45,7 @@ def compare_plate(replicates: pd.DataFrame, *, dish_variance: float = 0.1, tail_
     own, comparator = _cells(tested, width), _cells(target, width)
     test = _t_tests(
         arms,
-        _lenders(design, arms, width),
+        _lenders(design, arms, weight),
         own=own,
         comparator=comparator,
         kin=_cells(kin[target], width),
@@ -64,7 +64,7 @@ def compare_plate(replicates: pd.DataFrame, *, dish_variance: float = 0.1, tail_
         "comparator": np.repeat(design.label[tested], width),
         "replicate": np.repeat(np.where(in_wells[tested], "well", "dish"), width).astype(object),
         "readout": np.tile(replicates["readout"].to_numpy()[first_of_readout], len(tested)),
-        "weight": np.tile(floats(replicates, "weight")[first_of_readout], len(tested)),
+        "weight": np.tile(weight, len(tested)),
         "n": arms.count[own],
         "n_items": arms.items[own].astype(np.int64),
         "n_comparator": arms.count[comparator] * matched,
@@ -93,7 +93,8 @@ def _cells(arms: np.ndarray, width: int) -> np.ndarray:
     return (arms[:, None] * width + np.arange(width)).ravel()
 
 
-def _lenders(design: Design, arms: Arms, width: int) -> Lenders:
+def _lenders(design: Design, arms: Arms, weight: np.ndarray) -> Lenders:
+    width = len(weight)
     size = len(design.conditions)
     scan = np.zeros(design.n_arms, int)
     scan[:size] = scan[design.controls] = group_rows(design.conditions, ["plate", "time_h"])[0]
@@ -107,7 +108,7 @@ def _lenders(design: Design, arms: Arms, width: int) -> Lenders:
     variance = np.fmin(typical, np.fmax(arms.spread.variance[controls], typical / _MOVED_ERRORS))
     error = np.sqrt(ratio(variance, arms.precision) + ratio(variance, arms.precision[controls]))
     moved = (np.abs(arms.mean - arms.mean[controls]) > _MOVED_ERRORS * error).reshape(design.n_arms, width)
-    return replace(lenders, moved=np.repeat(moved.any(axis=1), width))
+    return replace(lenders, moved=np.repeat(moved[:, weight > 0].any(axis=1), width))
 
 
 def _collect(replicates: pd.DataFrame, design: Design, readout: np.ndarray, width: int, *, between: float) -> Arms:
