@@ -6,7 +6,7 @@ import sys
 import typer
 
 from screening_assets import __version__
-from screening_assets.cli import demo, query, run, segment, serve
+from screening_assets.cli import check, demo, query, run, segment, serve, train
 from screening_assets.errors import ScreeningError, UsageError
 
 app = typer.Typer(
@@ -18,12 +18,15 @@ app = typer.Typer(
 for _command in (
     demo.demo,
     run.init,
+    check.check,
     run.run,
     serve.serve,
     query.status,
     query.sql,
     query.export,
     segment.segment,
+    train.train,
+    train.evaluate,
 ):
     app.command()(_command)
 

@@ -21,7 +21,7 @@ def print_table(frame: "pd.DataFrame", *, digits: int = 6) -> None:
     for position, name in enumerate(frame.columns):
         values = frame.iloc[:, position]
         cells = [str(name)] + [
-            "" if missing else f"{value:.{digits}g}" if isinstance(value, float) else _printable(str(value))
+            "" if missing else f"{value:.{digits}g}" if isinstance(value, float) else printable(str(value))
             for value, missing in zip(values.tolist(), values.isna().tolist(), strict=True)
         ]
         width = max(map(cell_len, cells))
@@ -31,5 +31,6 @@ def print_table(frame: "pd.DataFrame", *, digits: int = 6) -> None:
     sys.stdout.writelines("  ".join(row).rstrip() + "\n" for row in zip(*columns, strict=True))
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
+    """`text` with a space for each character that would steer the terminal."""
     return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)

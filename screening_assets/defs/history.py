@@ -1,8 +1,10 @@
 """Dagster's run history for a study: creating it, and clearing what killed processes left in it."""
 
 import shutil
+import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
 from typing import Any
 
 import dagster as dg
@@ -38,9 +40,22 @@ def open_instance(study: StudyFolder) -> Iterator[dg.DagsterInstance]:
     given = (yaml.safe_load(config_file.read_bytes()) if config_file.exists() else None) or {}
     if not _CONFIG.keys() <= given.keys():
         atomic.write_bytes(config_file, yaml.safe_dump(_CONFIG | given).encode())
-    with dg.DagsterInstance.from_config(str(home)) as instance:
+    with dg.DagsterInstance.from_config(str(home)) as instance, kept_open(instance):
         creating.unlink(missing_ok=True)
         yield instance
+
+
+@contextmanager
+def kept_open(instance: dg.DagsterInstance, run_id: str = "index") -> Iterator[None]:
+    """Hold an idle connection to a SQLite history, which halves the cost of an event.
+
+    Dagster connects for each statement, and SQLite syncs and deletes its log whenever the last connection closes.
+    """
+    history = Path(instance.root_directory) / "history"
+    with ExitStack() as stack:
+        for path in filter(Path.exists, (history / "runs.db", history / "runs" / f"{run_id}.db")):
+            stack.enter_context(closing(sqlite3.connect(path))).execute("SELECT count(*) FROM sqlite_master").fetchall()
+        yield
 
 
 @contextmanager

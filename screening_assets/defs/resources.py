@@ -8,7 +8,7 @@ from pathlib import Path
 
 import dagster as dg
 
-from screening_assets.defs.history import holding_lock, recover
+from screening_assets.defs.history import holding_lock, kept_open, recover
 from screening_assets.defs.planner import Planner
 from screening_assets.defs.session import Listener, Session, active_session, open_session
 from screening_assets.study.settings.study import ComputeSettings
@@ -32,8 +32,10 @@ class StoreResource(dg.ConfigurableResource):
     @contextmanager
     def yield_for_execution(self, context: dg.InitResourceContext) -> Generator["StoreResource", None, None]:
         with ExitStack() as stack:
+            assert context.instance and context.run
+            stack.enter_context(kept_open(context.instance, context.run.run_id))
             if active_session() is None:
-                assert context.instance and context.run
+                stack.enter_context(kept_open(context.instance))
                 root = Path(self.path) if self.path else study_root()
                 stack.enter_context(open_session(root, lambda s: Planner(s, retry_before=time.time()), Listener()))
                 recover(context.instance)

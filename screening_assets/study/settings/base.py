@@ -33,7 +33,9 @@ class Section(BaseModel):
 class AssaySettings(Section):
     """Where an assay's plates are and how to read them."""
 
-    INPUT_KEYS: ClassVar[frozenset[str]] = frozenset({"folders", "features", "columns", "defaults", "roles", "pattern"})
+    INPUT_KEYS: ClassVar[frozenset[str]] = frozenset(
+        {"folders", "features", "columns", "defaults", "roles", "pattern", "scan_interval_h"}
+    )
     """Keys on how a plate is read and measured. They may differ by plate; all others concern the analysis."""
 
     inbox: Names | None = Field(None, description="Folders that hold plates. Default: inbox/<assay> in the study.")
@@ -43,6 +45,9 @@ class AssaySettings(Section):
     defaults: dict[str, str | int | float] = Field({}, description="Values for absent columns and blank cells.")
     roles: dict[str, str] = Field({}, description="The map's own codes for control, positive, sample and blank.")
     pattern: str | None = Field(None, description="A regular expression with named groups that reads file names.")
+    scan_interval_h: float | None = Field(
+        None, gt=0, description="Hours between scans, where file names or tables only number them."
+    )
     dish_variance: float = Field(
         0.1, ge=0, lt=1, description="The share of variance between dishes, assumed where too few exist to measure it."
     )

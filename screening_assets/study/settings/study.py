@@ -10,7 +10,7 @@ from screening_assets.study.settings.base import AssaySettings, Names, Section
 from screening_assets.study.settings.cell import CellSettings
 from screening_assets.study.settings.spheroid import SpheroidSettings
 
-READ_KEYS = ("columns", "defaults", "roles", "folders", "pattern", "channel", "features")
+READ_KEYS = ("columns", "defaults", "roles", "folders", "pattern", "channel", "features", "scan_interval_h")
 
 
 class ComputeSettings(Section):

@@ -1,0 +1,152 @@
+"""What the platform itself costs: batches of treatments, a large study at rest, Dask workers, and memory."""
+
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+import dagster as dg
+import numpy as np
+import pandas as pd
+
+from benchmarks.harness import Ratio, best_time
+from benchmarks.processes import measure_command
+from screening_assets import Study
+from screening_assets.defs import automation, batches, materialize
+from screening_assets.defs.planner import Node
+from screening_assets.defs.session import Listener
+from screening_assets.simulate.spheroid_images import Look, render_spheroids
+from screening_assets.study.records import Failure, Record
+from screening_assets_tests.serving import dask_scheduler, dask_worker
+from screening_assets_tests.studies import SCREENING, configure, write_image, write_map
+
+WELLS = [f"{row}{column:02}" for column in range(1, 25) for row in "ABCDEFGHIJKLMNOP"]
+
+
+class Stopwatch(Listener):
+    """The seconds spent inside each asset's body and its saving, and when each began and ended."""
+
+    def __init__(self) -> None:
+        self.spans: list[tuple[Node, float, float]] = []
+        self._began: dict[Node, float] = {}
+
+    def working(self, node: Node, done: int, total: int) -> None:
+        self._began.setdefault(node, time.perf_counter())
+
+    def finished(self, node: Node, outcome: Record | Failure) -> None:
+        self.spans.append((node, self._began[node], time.perf_counter()))
+
+    def seconds(self, *names: str, scope: str = "") -> float:
+        """The time in the assets of these names, or of this scope."""
+        return sum(end - start for n, start, end in self.spans if n.recipe.name in names or n.recipe.scope == scope)
+
+
+def _batched(root: Path) -> Ratio:
+    study, rng = Study.init(root), np.random.default_rng(1)
+    drugs = [f"drug{number}" for number in range(300)]
+    plate = root / "inbox/spheroid/P1"
+    write_map(plate / "platemap.csv", list(zip(WELLS, ["DMSO"] * 84 + drugs, strict=True)))
+    features = {"well": WELLS, "area": rng.lognormal(8, 0.1, 384), "circularity": rng.normal(0.9, 0.01, 384)}
+    pd.DataFrame(features).to_csv(plate / "features.csv", index=False)
+    study.run()
+
+    def overhead(treatments: list[str]) -> float:
+        """Per asset partition: the time from the first to the last, less that in their bodies."""
+        study.run(treatment=treatments, force=True, listener=(watch := Stopwatch()))
+        return (watch.spans[-1][2] - watch.spans[0][1] - watch.seconds(scope="treatment")) / len(watch.spans)
+
+    ours = overhead(drugs)
+    materialize.next_batches = lambda planner, wanted: [
+        batches.next_batches(planner, [node for node in nodes if node.key == key])[0]
+        for nodes in [[node for node in wanted if node.pending]]
+        for key in dict.fromkeys(node.key for node in nodes)
+    ]
+    try:
+        one_by_one = overhead(drugs[:20])
+    finally:
+        materialize.next_batches = batches.next_batches
+    return Ratio("Orchestration per asset partition, 300 treatments due", ours, "a run for each", one_by_one, 3)
+
+
+def _add_plate(root: Path, number: int) -> None:
+    """500 masks in 44 wells, with ten treatments of its own. The masks are links to a few files."""
+    plate = root / f"inbox/spheroid/P{number:03}"
+    drugs = ["DMSO", *(f"drug{number}-{drug}" for drug in range(10))]
+    write_map(plate / "platemap.csv", [(well, drugs[index // 4]) for index, well in enumerate(WELLS[:44])])
+    (plate / "masks").mkdir()
+    for index, source in enumerate(np.random.default_rng(number).integers(50, size=500)):
+        os.link(root / f"pool/{source}.png", plate / f"masks/{WELLS[index % 44]}_s{index // 44 + 1}.png")
+
+
+def _large_study(root: Path) -> Iterator[Ratio]:
+    study, rng = Study.init(root), np.random.default_rng(2)
+    configure(study, 'settle_seconds = 0\n[spheroid]\nreference_plates = ["P000"]')
+    for index in range(50):
+        write_image(root / f"pool/{index}.png", rng.normal(30, 2), rng, as_mask=True)
+    added = {}
+    for start, count in ((0, 20), (21, 200)):
+        for number in range(start, count):
+            _add_plate(root, number)
+        study.run()
+        _add_plate(root, count)
+        watch = Stopwatch()
+        seconds = best_time(lambda w=watch: study.run(listener=w), repeats=1, warm_up=False, wall=True)
+        added[count] = seconds - watch.seconds(scope="study")
+    what = "200 plates, 100,000 files, 2,000 treatments"
+    idle = min(measure_command([*SCREENING, "run", root]).seconds for _ in range(3))
+    yield Ratio(f"`screening run` with nothing to do: {what}", idle, "the limit", 5, 1)
+    os.environ["SCREENING_STUDY"] = str(root)
+    sensor = automation.definitions().resolve_sensor_def("watch_inboxes")
+    with dg.DagsterInstance.from_config(str(root / ".dagster")) as instance:
+        tick = best_time(lambda: sensor.evaluate_tick(dg.build_sensor_context(instance)), wall=True)
+    yield Ratio("A sensor tick on that study", tick, "the limit", 5, 1)
+    yield Ratio("Adding a plate to it, study-level assets aside", added[200], "with 20 plates", added[20], 0.5)
+
+
+def _frames(root: Path, count: int) -> Study:
+    """A plate of 1128 × 832 frames, which repeat after the sixth."""
+    import cv2
+
+    study, rng = Study.init(root), np.random.default_rng(3)
+    plate = root / "inbox/spheroid/P1/DMSO"
+    plate.mkdir(parents=True)
+    for index in range(count):
+        if index >= 6:
+            os.link(plate / f"frame_{index % 6}.tif", plate / f"frame_{index}.tif")
+            continue
+        labels = cv2.circle(np.zeros((832, 1128), np.int32), (560, 400), int(rng.uniform(120, 220)), 1, -1)
+        image = render_spheroids(labels, rng=rng, look=Look(), debris=20)
+        cv2.imwrite(str(plate / f"frame_{index}.tif"), np.rint(255 * image).astype(np.uint8))
+    return study
+
+
+def _workers(root: Path) -> Ratio:
+    study, seconds = _frames(root, 240), []
+    single = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
+    with dask_scheduler() as address, ExitStack() as workers:
+        configure(study, f'[compute]\ndask_scheduler = "{address}"')
+        for _ in range(2):
+            workers.enter_context(dask_worker(address, env=single))
+            for _warm_up_then_timed in range(2):
+                study.run(plate="P1", force=True, listener=(watch := Stopwatch()))
+            seconds.append(watch.seconds("images", "masks", "features"))
+    return Ratio("Measuring 240 frames on two Dask workers", seconds[1], "one worker", seconds[0], 1.7)
+
+
+def _memory(root: Path) -> Ratio:
+    few, many = (measure_command([*SCREENING, "run", _frames(root / str(n), n).path]).peak_mb for n in (60, 600))
+    return Ratio("Peak memory for a plate of 600 frames", many, "60 frames", few, 0.9, "MB")
+
+
+def run() -> Iterator[Ratio]:
+    """Takes about a quarter of an hour, most of it to build the large study."""
+    with tempfile.TemporaryDirectory() as folder:
+        root = Path(folder)
+        yield _batched(root / "batched")
+        yield _workers(root / "workers")
+        yield _memory(root / "memory")
+        shutil.rmtree(root / "memory")
+        yield from _large_study(root / "large")
