@@ -93,25 +93,26 @@ class _Loading:
         self._tip = Tip("sphere", radius_um=max(curve.tip_radius_m * 1e6, 0.001)) if curve.tip_radius_m else options.tip
         self._uncalibrated = quality.check_calibration(curve)
         self._compliance = 0.0 if self._uncalibrated else 1 / (curve.spring_constant_n_m or math.inf)
-        self._history = np.empty((5, 0))
+        self._history = np.empty((4, 0))
         """The points of every segment so far, from the stretch of baseline on."""
         self._origin_m = 0.0
         self._surface: Contact | MaxwellFit | None = None
+        self._no_surface = quality.NO_CONTACT
 
     def fit(self, segments: Sequence[Segment]) -> Iterator[_Outcome]:
         start_s, noise_variance, last_force = 0.0, 0.0, math.nan
         for segment in segments:
             time_s, height_m, force = segment.decode()
             bins = bin_samples(time_s + start_s, height_m, force, from_end=segment.kind == "approach")
-            if not np.isfinite(np.sum(bins)) or (np.diff(bins.time_s) < 0).any():
-                raise InputError("The curve holds values that are not numbers, or not in order. Export it again.")
+            if not np.isfinite(np.sum(bins)):
+                raise InputError("The curve holds values that are not finite numbers. Export it again.")
             if segment.kind == "hold" and self._surface is None:
                 self._find_surface(noise_variance)
             depth_m = self._origin_m - bins.height_m - bins.force * self._compliance
-            self._history = np.hstack([self._history, bins.points(depth_m, is_hold=segment.kind == "hold")])
+            self._history = np.hstack([self._history, bins.points(depth_m)])
             if segment.kind != "hold":
                 noise_variance, last_force = bins.noise_variance, force[-1]
-            elif len(force) < quality.MIN_HOLD_SAMPLES or not bins.time_s[-1] > bins.time_s[0]:
+            elif len(force) < quality.MIN_HOLD_SAMPLES or bins.span_s < 1e-9:
                 yield quality.SHORT_HOLD, {}, None
             elif self._surface is not None and (force[:10] == last_force).all() and last_force == force.max():
                 yield quality.SATURATED, {}, None
@@ -126,7 +127,10 @@ class _Loading:
         exponent = self._tip.exponent if self._tip else 2.0
         # Holds before the contact add nothing, and hundreds of them would make the search slow.
         self._history = self._history[:, -1000:]
-        contact = find_contact(*self._history[1:4], exponent=exponent, noise_variance=noise_variance)
+        if quality.is_rigid(*self._history[1:3], compliance_m_n=self._compliance, noise_variance=noise_variance):
+            self._no_surface = quality.TOO_STIFF
+            return
+        contact = find_contact(*self._history[1:], exponent=exponent, noise_variance=noise_variance)
         if contact is not None:
             self._surface, self._history = contact, self._history[:, contact.first :]
 
@@ -143,7 +147,7 @@ class _Loading:
         trace = Trace(time_s - bins.time_s[0], force, force * np.nan) if self._curve.force_unit == "N" else None
         load, indentation_m = float(force[-size : 5 - size].mean()), float(depth_m[-size] - contact_m)
         if surface is None or indentation_m <= 0 or load <= 0:
-            return quality.NO_CONTACT, found, trace
+            return self._no_surface, found, trace
         problem = quality.check_hold(bins, hold, load=load, indentation_m=indentation_m) or self._uncalibrated
         if problem is None and self._tip is not None:
             return self._fit_moduli(bins, hold, found, surface=surface, tip=self._tip, load=load)
@@ -183,7 +187,7 @@ class _Loading:
         values, errors = fit.properties(start_m)
         fitted = dict(zip((*PROPERTIES, *_ERRORS), values + errors, strict=True))
         found["r2"], explained = bins.explained(fit.force_n[-size:])
-        problem = quality.check_depth(values[0], deflection_m=load * self._compliance, tip=tip, options=self._options)
+        problem = quality.check_depth(values[0], tip=tip, options=self._options)
         problem = problem or quality.check_fit(fitted, bins, explained=explained, approach_misfit=misfit)
         if problem is not None:
             fitted = _converged_taus(values[5:7], values[2:4], bins) | {"indentation_m": values[0]}

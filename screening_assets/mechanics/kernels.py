@@ -9,48 +9,46 @@ LOG_TAU1, LOG_TAU2, E_INF, E1, E2, CONTACT, OFFSET, TILT = range(8)
 """The parameters. The baseline is OFFSET + TILT·depth, and the indentation is depth − CONTACT."""
 PARAMETERS = 8
 
-BIN_GROWTH = 0.05
+BIN_GROWTH = 0.1
 
 _compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
 
 
 @_compiled
 def average_bins(time: np.ndarray, height: np.ndarray, force: np.ndarray, from_end: bool) -> np.ndarray:
-    """The fields of `bins.Bins`, as rows.
+    """The fields of `bins.Bins`, as rows, in order of distance from the segment's start or from its end.
 
-    Each bin is as wide as BIN_GROWTH times its distance from the segment's start, or from its end.
+    Each run of samples is as long as BIN_GROWTH times that distance.
     """
     samples = len(time)
-    bins = done = 0
+    out = np.empty((5, int(2 * (math.log(samples + 1) + 2) / BIN_GROWTH)))
+    done = size = 0
     while done < samples:
-        done += 1 + int(BIN_GROWTH * done)
-        bins += 1
-    out = np.empty((7, bins))
-    done = 0
-    for number in range(bins):
         count = min(1 + int(BIN_GROWTH * done), samples - done)
-        first, column = (samples - done - count, bins - 1 - number) if from_end else (done, number)
+        first = samples - done - count if from_end else done
         done += count
-        t = z = f = tt = tf = ff = 0.0
+        t = z = f = tt = tz = tf = ff = 0.0
         for i in range(first, first + count):
-            dt, df = time[i] - time[first], force[i] - force[first]
-            t, z, f, tt, tf, ff = t + dt, z + height[i], f + df, tt + dt * dt, tf + dt * df, ff + df * df
-        tt, tf, ff = tt - t * t / count, tf - t * f / count, ff - f * f / count
-        out[0, column] = time[first] + t / count
-        out[1, column] = z / count
-        out[2, column] = force[first] + f / count
-        out[3, column] = count
-        out[4, column] = ff
-        out[5, column] = ff - tf * tf / tt if tt > 0 else ff
-        out[6, column] = tt / count
-    return out
+            dt, dz, df = time[i] - time[first], height[i] - height[first], force[i] - force[first]
+            t, z, f, tt, tz, tf, ff = t + dt, z + dz, f + df, tt + dt * dt, tz + dt * dz, tf + dt * df, ff + df * df
+        tt, tz, tf, ff = tt - t * t / count, tz - t * z / count, tf - t * f / count, ff - f * f / count
+        sides = 2 if tt > 0 else 1
+        lever = (1.0 if from_end else -1.0) / math.sqrt(tt * count) if tt > 0 else 0.0
+        for _ in range(sides):
+            out[0, size] = time[first] + t / count + lever * tt
+            out[1, size] = height[first] + z / count + lever * tz
+            out[2, size] = force[first] + f / count + lever * tf
+            out[3, size] = count / sides
+            out[4, size] = (ff - count * (lever * tf) ** 2) / sides
+            lever, size = -lever, size + 1
+    return out[:, :size]
 
 
 @_compiled
 def predict(points: np.ndarray, law: np.ndarray, p: np.ndarray, out: np.ndarray) -> None:
     """Fill each row of `out` with the force's derivatives by the parameters, and then the force (Lee and Radok 1960).
 
-    The rows of `points` are time, depth, force, weight and, in a hold, the variance of time within the point.
+    The rows of `points` are time, depth, force and weight.
     `law` is m and then the coefficients c of g(δ) = δ^m·Σ cⱼ·δ^(j(m − 1)); m = 0 stands for g = 1. The integral over
     dg is exact where g is linear between points. Whatever g is at the first point was applied as a step.
     """
@@ -80,12 +78,9 @@ def predict(points: np.ndarray, law: np.ndarray, p: np.ndarray, out: np.ndarray)
                 by_tau = kept * (by_tau + x * strain) + (mean_kept - kept) * added
                 strain = kept * strain + mean_kept * added
                 by_depth = kept * by_depth + mean_kept * (out[i, TILT] - out[i - 1, TILT])
-            # A decay's mean over a bin lies a little above its value at the bin's middle.
-            bow = points[4, i] * rate * rate / 2
-            out[i, LOG_TAU1 + arm] = modulus * (by_tau * (1 + bow) - 2 * bow * strain)
-            out[i, E1 + arm] = strain * (1 + bow)
-            out[i, CONTACT] -= modulus * by_depth * (1 + bow)
-            out[i, PARAMETERS] += modulus * out[i, E1 + arm]
+            out[i, LOG_TAU1 + arm], out[i, E1 + arm] = modulus * by_tau, strain
+            out[i, CONTACT] -= modulus * by_depth
+            out[i, PARAMETERS] += modulus * strain
     for i in range(len(time)):
         out[i, OFFSET], out[i, TILT] = 1.0, depth[i]
 

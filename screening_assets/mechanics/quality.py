@@ -44,6 +44,10 @@ NO_TIP = Problem(
     'The file does not record the tip. Set it under [afm], as in tip = { shape = "pyramid", half_angle_deg = 22 }.',
 )
 SATURATED = Problem("saturated", "The force is at the end of the detector's range. Centre the laser or lower the load.")
+TOO_STIFF = Problem(
+    "too_stiff",
+    "The cantilever bends over ten times as far as the sample. The tip missed the cell, or needs a stiffer cantilever.",
+)
 _CREEP = Problem(
     "creep",
     "The pause holds the force constant, which measures creep. Stress relaxation needs a pause at constant height.",
@@ -70,13 +74,12 @@ def check_calibration(curve: Curve) -> Problem | None:
 
 def check_hold(hold: Bins, fit: HoldFit, *, load: float, indentation_m: float) -> Problem | None:
     """The height must stay, and the force must fall."""
-    elapsed = (hold.time_s - hold.time_s[0]) / (hold.time_s[-1] - hold.time_s[0])
     # The first moments are left to the servo, which overshoots.
-    settled = int(elapsed.searchsorted(0.05))
+    settled = int(np.argmax(hold.time_s >= hold.time_s[0] + 0.05 * hold.span_s))
     early, late = slice(settled, settled + 4), slice(-4, None)
     drift_m = _mean(hold.height_m, hold, early) - _mean(hold.height_m, hold, late)
-    relaxed = fit.amplitude1 * -math.expm1(-(span_s := hold.time_s[-1] - hold.time_s[0]) / fit.tau1_s)
-    relaxed += fit.amplitude2 * -math.expm1(-span_s / fit.tau2_s)
+    relaxed = -fit.amplitude1 * math.expm1(-hold.span_s / fit.tau1_s)
+    relaxed -= fit.amplitude2 * math.expm1(-hold.span_s / fit.tau2_s)
     if abs(drift_m) > MAX_DRIFT_SHARE * indentation_m:
         if drift_m > 0 and abs(_mean(hold.force, hold, early) - _mean(hold.force, hold, late)) < 0.01 * load:
             return _CREEP
@@ -96,10 +99,17 @@ def _mean(values: np.ndarray, bins: Bins, part: slice) -> float:
     return float(values[part] @ bins.samples[part] / bins.samples[part].sum())
 
 
-def check_depth(indentation_m: float, *, deflection_m: float, tip: Tip, options: FitOptions) -> Problem | None:
-    """The contact law holds only over a range of indentations."""
-    if indentation_m < MIN_INDENTATION_SHARE * deflection_m:
-        return Problem("too_stiff", "The cantilever bends over ten times as far as the sample. Use a stiffer one.")
+def is_rigid(depth_m: np.ndarray, force: np.ndarray, *, compliance_m_n: float, noise_variance: float) -> bool:
+    """Whether the second half of the approach's rise in force bent the cantilever and hardly moved the tip."""
+    rise = float(force[-1] - force.min())
+    if rise**2 <= 100 * noise_variance:
+        return False
+    halfway = np.flatnonzero(force <= force[-1] - rise / 2)[-1]
+    return bool(depth_m[-1] - depth_m[halfway] < MIN_INDENTATION_SHARE * (force[-1] - force[halfway]) * compliance_m_n)
+
+
+def check_depth(indentation_m: float, *, tip: Tip, options: FitOptions) -> Problem | None:
+    """The contact law holds only up to some indentation."""
     for what, limit_um in (("thickness_um", options.thickness_um), ("the sphere's radius", tip.radius_um)):
         if limit_um and indentation_m * 1e6 > limit_um and tip.shape != "punch":
             return Problem("too_deep", f"The indentation of {indentation_m * 1e6:.3g} µm exceeds {what}.")
@@ -108,17 +118,15 @@ def check_depth(indentation_m: float, *, deflection_m: float, tip: Tip, options:
 
 def check_fit(row: Mapping[str, float], hold: Bins, *, explained: float, approach_misfit: float) -> Problem | None:
     """Both arms must show within the hold, and the model must follow the data."""
-    span_s = float(hold.time_s[-1] - hold.time_s[0])
-    interval_s = span_s / float(hold.samples.sum())
     if explained < MIN_EXPLAINED:
         return Problem("poor_fit", f"The model explains only {max(explained, 0):.0%} of the hold, noise aside.")
     if not approach_misfit < MAX_APPROACH_MISFIT:
         return Problem(
             "poor_fit", f"The model misses the approach by {approach_misfit:.0%} of the load. Check the tip."
         )
-    if row["e2_pa"] > 0 and row["tau2_s"] > span_s:
+    if row["e2_pa"] > 0 and row["tau2_s"] > hold.span_s:
         return Problem("unresolved", "τ₂ is longer than the hold, so it cannot be told from drift. Hold for longer.")
-    if row["e1_pa"] > 0 and row["tau1_s"] < 2 * interval_s:
+    if row["e1_pa"] > 0 and row["tau1_s"] < 2 * hold.interval_s:
         return Problem("unresolved", "τ₁ is shorter than two samples. Record the hold at a higher rate.")
     if not all(row[f"se_{name}"] < MAX_RELATIVE_ERROR * row[name] for name in ("e1_pa", "e2_pa", "tau1_s", "tau2_s")):
         return Problem("unresolved", "The hold does not show two separate relaxation times above its noise.")

@@ -32,8 +32,7 @@ def fit_hold(time_s: np.ndarray, force: np.ndarray) -> HoldFit:
 
 def log_tau_limits(hold: Bins) -> tuple[float, float]:
     """How far the search for τ goes. A fit that ends at a limit has not converged."""
-    duration_s = float(hold.time_s[-1] - hold.time_s[0])
-    return math.log(duration_s / float(hold.samples.sum()) / 4), math.log(100 * duration_s)
+    return math.log(hold.interval_s / 4), math.log(100 * hold.span_s)
 
 
 def fit_binned_hold(hold: Bins) -> HoldFit:
@@ -46,6 +45,6 @@ def fit_binned_hold(hold: Bins) -> HoldFit:
     p = np.array([log_taus[int(fast)] - apart, log_taus[int(slow)] + apart, *linear, 0, 0, 0])
     bounds = np.array([[low, low, -np.inf, 0, 0, 0, 0, 0], [high, high, np.inf, np.inf, np.inf, 0, 0, 0]])
     out = np.empty((len(hold.force), PARAMETERS + 1))
-    refine(hold.points(hold.height_m, is_hold=True), _UNIT_LOAD, p, bounds, out)
+    refine(hold.points(hold.height_m), _UNIT_LOAD, p, bounds, out)
     (tau1, first), (tau2, second) = sorted([(math.exp(p[LOG_TAU1]), p[E1]), (math.exp(p[LOG_TAU2]), p[E2])])
     return HoldFit(tau1, tau2, float(first), float(second), float(p[E_INF]), hold.explained(out[:, PARAMETERS])[0])

@@ -58,9 +58,8 @@ def _header(top: list[list[str]]) -> tuple[int, dict[str, int], dict[str, str]]:
     """The number of rows above the data, and each column's place and unit."""
     for number, row in enumerate(top):
         headings = [cell.lower().lstrip("# ") for cell in row]
-        found = [
-            (_NAMES[m[1]], place, m[2] or m[3] or "") for place, m in enumerate(map(_HEADING.fullmatch, headings)) if m
-        ]
+        matches = enumerate(map(_HEADING.fullmatch, headings))
+        found = [(_NAMES[match[1]], place, match[2] or match[3] or "") for place, match in matches if match]
         if {name for name, _, _ in found} != set(_SI_UNITS):
             continue
         if len(found) > len(_SI_UNITS):

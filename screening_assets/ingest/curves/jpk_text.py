@@ -17,11 +17,13 @@ from screening_assets.ingest.curves.curve import (
     positive,
     reporting_damage,
 )
-from screening_assets.ingest.curves.jpk_zip import HEIGHT_CHANNELS, segment_kind
+from screening_assets.ingest.curves.jpk_zip import HEIGHT_CHANNELS, MAX_HEADER_BYTES, segment_kind
 
 SIGNATURE = b"# TEXT EXPORT"
 
 _FIRST_ROW = re.compile(rb"\n[^#\r\n]")
+_PLANNED_STYLE = re.compile(r"force-settings\.segment\.(\d+)\.style")
+_HEIGHTS = (*HEIGHT_CHANNELS[:-1], *(f"smoothed{name[0].upper()}{name[1:]}" for name in HEIGHT_CHANNELS), "height")
 _ENTRY = re.compile(r"^# ([^:\n]+): ?(.*?)\r?$", re.MULTILINE)
 
 
@@ -33,7 +35,7 @@ def read_jpk_text(content: bytes) -> Curve:
     with reporting_damage():
         if not content.endswith(b"\n"):
             raise ValueError("its last line is incomplete")
-        while first_row := _FIRST_ROW.search(content, position):
+        while first_row := _FIRST_ROW.search(content, position, position + MAX_HEADER_BYTES):
             header |= _ENTRY.findall(content[position : first_row.start()].decode("latin-1"))
             position = content.find(b"\n#", first_row.end()) + 1 or len(content)
             kind = _kind(header, segments[-1].kind if segments else None)
@@ -47,10 +49,10 @@ def read_jpk_text(content: bytes) -> Curve:
 
 def _plans_retract(header: dict[str, str]) -> bool:
     """Whether the protocol goes on to a retract after this header's segment."""
-    planned = (
-        re.fullmatch(r"force-settings\.segment\.(\d+)\.style", key) for key in header if header[key] == "retract"
-    )
-    return any(match and int(match[1]) > int(header["segmentIndex"]) for match in planned)
+    if "force-settings.segments.size" not in header:
+        return True
+    retracts = (_PLANNED_STYLE.fullmatch(key) for key, value in header.items() if value == "retract")
+    return any(match and int(match[1]) > int(header["segmentIndex"]) for match in retracts)
 
 
 def _kind(header: dict[str, str], previous: Kind | None) -> Kind:
@@ -70,7 +72,7 @@ def _units(header: dict[str, str]) -> dict[str, str]:
 
 def _segment(kind: Kind, header: dict[str, str], rows: bytes) -> Segment:
     units = _units(header)
-    height = next((name for name in (*HEIGHT_CHANNELS, *_smoothed()) if units.get(name) == "m"), None)
+    height = next((name for name in _HEIGHTS if units.get(name) == "m"), None)
     clock = next((name for name in ("time", "seriesTime") if units.get(name) == "s"), None)
     if height is None or clock is None or units.get("vDeflection") not in ("N", "m", "V"):
         raise InputError("The export lacks the time, the height in m or vDeflection. Export it again with all three.")
@@ -84,11 +86,9 @@ def _segment(kind: Kind, header: dict[str, str], rows: bytes) -> Segment:
     return Segment(kind, samples, step_s * samples, partial(_samples, rows, columns, first_s - step_s / 2))
 
 
-def _smoothed() -> list[str]:
-    return [f"smoothed{name[0].upper()}{name[1:]}" for name in HEIGHT_CHANNELS]
-
-
 def _samples(rows: bytes, columns: list[int], start_s: float) -> Samples:
     with reporting_damage():
         time_s, height_m, force = np.loadtxt(io.BytesIO(rows), usecols=columns, ndmin=2, comments=None).T.copy()
+        if (np.diff(time_s) < 0).any():
+            raise ValueError("its rows are out of order")
     return Samples(time_s - start_s, height_m, force)

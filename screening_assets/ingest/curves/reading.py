@@ -1,6 +1,7 @@
 """Opening a curve file, whose format is told by its content: the .txt of three instruments look alike by name."""
 
 import gzip
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 
 from screening_assets.errors import InputError
 from screening_assets.ingest.curves import jpk_text, optics11
-from screening_assets.ingest.curves.curve import MAX_TEXT_BYTES, Curve, reporting_damage
+from screening_assets.ingest.curves.curve import MAX_SAMPLES, MAX_TEXT_BYTES, Curve, check_curve_size, reporting_damage
 from screening_assets.ingest.curves.delimited import read_delimited
 from screening_assets.ingest.curves.jpk_zip import read_jpk_zip
 
@@ -57,7 +58,9 @@ def _describe(curve: Curve) -> dict[str, Any]:
 
 
 def _read_text(path: Path, *, gzipped: bool) -> Curve:
-    content = _read_within_limit(path, gzipped=gzipped)
+    content = _read_within_limit(path, gzipped=gzipped).removeprefix(BOM_UTF8)
+    if len(content) > MAX_SAMPLES:
+        check_curve_size(samples=content.count(b"\n"))
     if content.startswith(jpk_text.SIGNATURE):
         return jpk_text.read_jpk_text(content)
     if optics11.SIGNATURE.search(content, 0, 2**16):
