@@ -18,7 +18,7 @@ from screening_assets.ingest.channels import is_transmitted
 from screening_assets.ingest.columns import find_header, fold, is_metadata, meaning
 from screening_assets.ingest.limits import MAX_TABLE_CELLS
 from screening_assets.ingest.sheets import some
-from screening_assets.ingest.tablefiles import Table, from_arrays
+from screening_assets.ingest.table import Table, from_arrays
 from screening_assets.ingest.text import check_size, decoding
 
 NO_OBJECTS = "no objects"

@@ -1,23 +1,25 @@
 """Which of a file's columns are ours."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
+from functools import lru_cache
 
 from screening_assets.errors import InputError
 from screening_assets.ingest.doses import known_unit
 from screening_assets.ingest.numbers import is_missing
 from screening_assets.ingest.options import ReadOptions
 from screening_assets.ingest.times import HOURS
-from screening_assets.ingest.wells import parse_well
+from screening_assets.ingest.wells import expand_wells, parse_well
 
 _COMPOUND = "(?:treatment|compound|drug|agent|cpd|cmpd|perturbation|perturbagen)"
 _DOSE = "(?:dose|dosage|concentration|conc)"
 _PART = "(?P<part>[1-4abc])?"
 _ALIASES = {
     "plate": "(?:assay|destination)?(?:plate(?:id|name|barcode|number|no)?|barcode)",
-    "well": "(?:destination|dest)?well(?:position|pos|name|id|label|address|location)?",
+    "well": "(?:destination|dest)?well(?:range|position|pos|name|id|label|address|location)?",
     "row": "(?:well|plate)?row(?:name|letter|number)?",
     "column": "(?:well|plate)?col(?:umn)?(?:name|number)?",
     "file": "(?:image)?file(?:name|path)?|image(?:name|path)|glob",
@@ -56,6 +58,7 @@ class Meaning:
     part: str = ""
 
 
+@lru_cache(maxsize=2**14)
 def fold(header: str) -> str:
     """A header without letter case, spaces, punctuation or a `Metadata_` prefix."""
     return re.sub(r"[\W_]+", "", _METADATA.sub("", header).casefold())
@@ -72,6 +75,7 @@ def split_bracket(header: str) -> tuple[str, str | None]:
     return (match[1], match[2].strip()) if match else (header, None)
 
 
+@lru_cache(maxsize=2**14)
 def meaning(header: str) -> Meaning:
     """Read a header such as `Compound`, `Dose (nM)`, `conc_2` or `time_h`."""
     name, unit = split_bracket(_METADATA.sub("", re.sub(r" #\d+$", "", header)))
@@ -105,6 +109,16 @@ def find_header(headers: Sequence[str], name: str) -> str | None:
     return None
 
 
+def nearest_header(headers: Sequence[str], name: str) -> str:
+    """The header that a misspelt setting most likely means."""
+    return max(headers, key=lambda header: likeness(header, name), default="")
+
+
+def likeness(header: str, name: str) -> float:
+    """How alike two names are, from 0 to 1."""
+    return SequenceMatcher(None, fold(name), fold(header)).ratio()
+
+
 def named_columns(options: ReadOptions) -> dict[str, list[str]]:
     """The `columns` setting, with each entry as a list."""
     return {ours: [names] if isinstance(names, str) else list(names) for ours, names in options.columns.items()}
@@ -135,8 +149,8 @@ def find_columns(
             found[ours] = chosen
     for ours, names_of_last_resort in _LAST_RESORT.items():
         spare = [header for header in headers if fold(header) in names_of_last_resort and header not in taken]
-        if ours == "well":
-            spare = [header for header in spare if holds_wells(cells(header))]
+        if ours == "well" and ours not in found:
+            spare = [header for header in spare if holds_wells(cells(header), blocks=True)]
         if ours not in found and spare:
             found[ours] = [_only(ours, spare, cells, name)]
 
@@ -148,10 +162,10 @@ def find_columns(
     return {ours: chosen for ours, chosen in found.items() if chosen}
 
 
-def holds_wells(cells: Sequence[str]) -> bool:
+def holds_wells(cells: Sequence[str], *, blocks: bool = False) -> bool:
     """Whether most of a column's filled cells name wells."""
-    filled = [cell for cell in cells if cell]
-    return 2 * sum(parse_well(cell) is not None for cell in filled) > len(filled)
+    filled = Counter(cell for cell in cells if cell)
+    return 2 * sum(n for cell, n in filled.items() if (expand_wells if blocks else parse_well)(cell)) > filled.total()
 
 
 def _only(ours: str, candidates: list[str], cells: Callable[[str], Sequence[str]], name: str) -> str:

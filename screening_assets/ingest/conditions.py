@@ -140,13 +140,13 @@ def _conditions(
     conditions: dict[Entry, dict[str, Any]] = {}
     units: dict[str, dict[str | None, str]] = defaultdict(dict)
     for core, own in parts.items():
-        whole = combined[tuple(own)] if len(own) > 1 else own[0] if own else None
+        whole, ordered = combined[tuple(own)] if len(own) > 1 else (own[0] if own else None, own)
         role = _role(core, whole, options, controls)
         name = whole.name if whole else role if role in ("control", "positive") else None
         dose, unit = whole[1:] if whole else (None, None)
         conditions[core] = {"treatment": name, "dose": dose, "unit": unit, "role": role}
         if len(own) > 1 and any(part.dose is not None for part in own):
-            conditions[core][COMBINATION] = " + ".join(map(str, own))
+            conditions[core][COMBINATION] = " + ".join(map(str, ordered))
         if name and dose and role in ("sample", "positive"):
             units[name].setdefault(unit, core.place)
     for name, places in units.items():
@@ -158,7 +158,7 @@ def _conditions(
     return conditions
 
 
-def _name_mixture(mixture: list[list[Part]]) -> list[tuple[list[Part], Part]]:
+def _name_mixture(mixture: list[list[Part]]) -> list[tuple[list[Part], tuple[Part, list[Part]]]]:
     """One name for the wells with the same compounds, and the dose of the one that varies.
 
     Where several vary independently, the other doses join the name, or different mixtures would count as replicates.
@@ -174,7 +174,7 @@ def _name_mixture(mixture: list[list[Part]]) -> list[tuple[list[Part], Part]]:
     named = []
     for own, row in zip(mixture, table, strict=True):
         names = [part.name if is_series or at == lead or levels[at] < 2 else str(part) for at, part in enumerate(row)]
-        named.append((own, row[lead]._replace(name=" + ".join(names))))
+        named.append((own, (row[lead]._replace(name=" + ".join(names)), row)))
     return named
 
 

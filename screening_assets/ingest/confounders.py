@@ -7,6 +7,7 @@ import pandas as pd
 
 from screening_assets.ingest.columns import fold
 from screening_assets.ingest.features import is_bookkeeping, is_factor
+from screening_assets.ingest.folders import FOLDER
 
 _HARMLESS = re.compile(
     r"(?:bio|tech)?(?:logical|nical)?rep(?:licate|eat)?s?(?:number|no|id)?|notes?|comments?|remarks?|description|"
@@ -27,12 +28,16 @@ def find_confounders(sources: pd.DataFrame, carried: Sequence[str]) -> tuple[str
     """The carried columns that vary within a condition and have a few levels, each used again and again."""
     tested = sources[(sources["status"] == "ok") & (sources["role"] != "blank")]
     condition = tested.groupby(["treatment", "dose", "group", "time_h"], dropna=False, sort=False).ngroup()
-    unit = tested["well"].where(tested["well"].notna(), tested["source"])
+    unit = tested["well"].where(tested["well"].notna(), tested["file"])
+    # Without wells or files, a table's labels were already counted against its rows.
+    most_levels = min(_MOST_LEVELS, unit.nunique() / 2 or _MOST_LEVELS)
     found = []
     for header in carried:
         levels = tested[header].astype("string").fillna("").str.casefold()
-        if is_harmless(header) or not len(tested) or levels.groupby(condition).nunique().max() < 2:
+        # Subfolders are expected to differ between dishes, but not within one.
+        within = [condition, *(tested[key] for key in ("well", "dish", "specimen") if header == FOLDER)]
+        if is_harmless(header) or not len(tested) or levels.groupby(within, dropna=False).nunique().max() < 2:
             continue
-        if is_factor(header) or header == "folder" or levels.nunique() <= min(_MOST_LEVELS, unit.nunique() / 2):
+        if is_factor(header) or header == FOLDER or levels.nunique() <= most_levels:
             found.append(header)
     return tuple(found)

@@ -1,6 +1,7 @@
 """What one image's name tells, by the conventions of the common instruments."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from screening_assets.ingest.channels import FLUORESCENT, TRANSMITTED
@@ -20,7 +21,7 @@ _INSTRUMENTS = {
     "EVOS": r"(?P<prefix>.*?)(?:_(?P<copy>T?[RDM]))?_p(?P<scan>\d+)(?:_z(?P<plane>\d+))?_\d+_"
     rf"{_WELL}f(?P<site>\d+)(?P<channel>d\d)",
     "Cytation": rf"{_WELL}(?:ROI\d+)?_-?\d+_(?P<order>\d+)_(?P<site>\d+)(?:Z(?P<plane>\d+))?_"
-    r"(?P<channel>.+?)_(?P<scan>\d{{3,}})(?:_.*)?",
+    r"(?P<channel>.+?)_(?P<scan>\d{3,})(?:_.*)?",
     "ImageXpress": rf"(?P<prefix>.*)_(?P<well>(?-i:A[A-F]|[A-Z])\d\d)"
     rf"(?:_s(?P<site>\d+))?(?:_(?P<channel>w\d))?_?{_GUID}",
 }
@@ -74,7 +75,7 @@ class Name:
     """Why there is no well."""
 
 
-def read_name(file: str, *, masked: str | None = None) -> Name:
+def read_name(file: str, *, masked: str | None = None, channel_folders: bool = False) -> Name:
     """Read an image's or mask's path. `masked` is the path without the parts that `pattern` has claimed."""
     *folders, stem = bare_name(file).split("/")
     name = Name(file)
@@ -105,10 +106,15 @@ def read_name(file: str, *, masked: str | None = None) -> Name:
 
     kept = []
     for folder in folders:
-        match = _NUMBERED_FOLDER.fullmatch(folder) or (None if name.channel else _CHANNEL_WORD.fullmatch(folder))
+        match = _NUMBERED_FOLDER.fullmatch(folder) or (_CHANNEL_WORD.fullmatch(folder) if channel_folders else None)
         kept.append(_take(name, match, folder) if match else folder)
     name.view = "/".join([*filter(None, kept), re.sub(r"[\W_]+", "_", stem).strip("_")])
     return name
+
+
+def has_channel_folders(files: Iterable[str]) -> bool:
+    """Whether every file lies under a folder named for a channel. If only some do, GFP is a treatment."""
+    return all(any(map(_CHANNEL_WORD.fullmatch, file.split("/")[:-1])) for file in files)
 
 
 def is_instrument_folder(folder: str) -> bool:

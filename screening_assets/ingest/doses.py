@@ -25,6 +25,7 @@ _WITHIN = re.compile(
 )
 _TIMES_TEN = re.compile(r"(?:(?<=\d) ?[x×*·] ?10\^?(?=[-−+])|(?<=\d) ?[x×*·] ?10\^)")
 _ALONE = re.compile(r"([-−+]?[\d.,][\d.,'’ ]*(?:[eE][-−+]?\d+)?) ?(.*)")
+_MONTH = re.compile("jan|feb|mar|mrz|mär|apr|ma[iy]|jun|jul|aug|sept?|o[ck]t|nov|de[cz]", re.IGNORECASE)
 _AND = re.compile(r"\s*\+\s*|\s+(?:&|and|plus)\s+")
 _AROUND = " _-–,;:@="
 
@@ -70,6 +71,7 @@ def parse_dose(cell: str, *, mark: str | None = ".?", where: str = "") -> tuple[
     unit = match[2] if match else ""
     if (
         dose is None
+        or _MONTH.fullmatch(unit)
         or not 0 <= dose < math.inf
         or not (known_unit(unit) or re.fullmatch(r"(?:[^\W\d]+(?:/\w+)?)?", unit))
     ):

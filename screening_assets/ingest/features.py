@@ -3,18 +3,18 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
 from screening_assets.errors import InputError
-from screening_assets.ingest.columns import find_header, fold, is_metadata, meaning, split_bracket
+from screening_assets.ingest.columns import find_header, fold, is_metadata, meaning, nearest_header, split_bracket
 
 _THING = (
     "(?:object|obj|cell|image|img|spheroid|sphero|organoid|track|tracking|roi|particle|nucleus|curve|field|site|well|"
     "table|series|slice|frame|scene)"
 )
 _BOOKKEEPING = re.compile(
-    rf"(?:^| ){_THING} ?(?:number|num|no|nr|index|idx|label|name)\b|(?:^| )(?:id|uuid|[xyz])(?: (?:px|um|m))?$|"
+    rf"(?:^| ){_THING} ?(?:number|num|no|nr|index|idx|label|name)\b(?! of)|"
+    r"(?:^| )(?:id|uuid|[xyz])(?: (?:px|um|m))?$|"
     r"(?:^| )(?:location|position|centroid|centre of mass|center of mass|bbox(?! area)|parent|children|unnamed|"
     r"file name|path name|url|execution time|module error|md5|timestamp|date|metadata|track objects)\b|bounding box$|"
     rf"^(?:{_THING}|n|no|nr|num|number|index|idx|label|name|hold|plane|channel|ch|fov|tile|row|col|column|t|"
@@ -135,7 +135,8 @@ def _listed(feature: str, headers: Sequence[str], known: Sequence[str] | None, n
     if not found and known and feature in known:
         found = [header for header in headers if match_known(header, [feature], name=name)]
     if not found:
-        nearest = get_close_matches(feature, headers, n=1, cutoff=0)
-        hint = f' Did you mean "{nearest[0]}"?' if nearest else ""
-        raise InputError(f'{name} has no column of measurements "{feature}", which `features` lists.{hint}')
+        raise InputError(
+            f'{name} has no column of measurements "{feature}", which `features` lists. '
+            f'Did you mean "{nearest_header(headers, feature)}"?'
+        )
     return found

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 
-from screening_assets.ingest.channels import is_transmitted
 from screening_assets.ingest.conventions import Name, is_instrument_folder
 from screening_assets.ingest.doses import split_dose
 from screening_assets.ingest.options import ReadOptions
@@ -61,7 +60,7 @@ def _meaningful(name: Name, *, told: bool) -> list[str]:
         for folder in folders
         if not _STORAGE.fullmatch(folder)
         and not (name.well and parse_well(folder) == name.well)
-        and not (folder == name.channel and (is_transmitted(folder) or len(folders) > 1))
+        and not (folder == name.channel and f"{folder}/" not in name.view)
     ]
 
 
@@ -77,4 +76,7 @@ def _count_wrappers(paths: set[tuple[str, ...]], controls: set[str], *, has_well
         if is_control(folder) or split_dose(folder).dose is not None:
             return depth
         depth += 1
-    return depth if has_wells or any(is_control(path[depth]) for path in paths if len(path) > depth) else 0
+    is_absolute = all(path and (path[0] == "" or path[0].endswith(":")) for path in paths)
+    return (
+        depth if has_wells or is_absolute or any(is_control(path[depth]) for path in paths if len(path) > depth) else 0
+    )

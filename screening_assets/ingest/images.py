@@ -89,7 +89,11 @@ def read_planes(path: Path, *, channel: str | int | None = None) -> Iterator[Pla
         image = _open(stream, path.name)
         if isinstance(image, Tiff):
             page = image.page
-            palette = page.colormap.T / 257 if page.photometric == 3 and page.bitspersample <= 8 else None
+            palette = (
+                page.colormap.T >> 8 * int(page.colormap.max() > 255)
+                if page.photometric == 3 and page.bitspersample <= 8
+                else None
+            )
             for values in image.planes(channel):
                 if values.ndim not in (2, 3) or values.dtype.kind not in "buif":
                     raise ValueError("its pixels are not a plane of real numbers")

@@ -15,7 +15,7 @@ MASK_ENDINGS = ("_cp_masks", "_masks", "_mask")
 
 _IGNORED = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin"}
 _MAP_NAME = re.compile(r"plate[ _-]?map\.")
-_BY_PRODUCT = re.compile(r"plate[ _-]?map\.|readme|.*_(?:cp_outlines|cp_output|flows|dp|overlay)\.")
+_BY_PRODUCT = re.compile(r"plate[ _-]?map\.|readme|.*_(?:cp_outlines|cp_output|flows|overlay)\.")
 _THUMBNAIL = re.compile(r"_thumb(?:nail)?(?:[0-9a-f]{8}-[0-9a-f-]+)?\.")
 _COMPANION = re.compile(r"(?:.*_)?image\.(?:csv|tsv|txt)")
 

@@ -11,12 +11,13 @@ from screening_assets.ingest.grids import Grid, find_grids, is_ruler
 from screening_assets.ingest.incucyte import read_incucyte
 from screening_assets.ingest.limits import MAX_MAP_BYTES, MAX_MAP_ROWS
 from screening_assets.ingest.options import ReadOptions
-from screening_assets.ingest.sheets import Row, Sheet, filled_rows, some, under_header, unique_headers
+from screening_assets.ingest.sheets import Row, Sheet, filled_rows, some, under_header, unique_headers, with_units
 from screening_assets.ingest.text import check_size, find_delimiter, iter_rows, read_text
 from screening_assets.ingest.wells import parse_well
 from screening_assets.ingest.workbook import is_workbook, read_workbook
 
 _HEADER_WITHIN = 100
+_GRIDS_WITHIN = 20_000
 _NAMES_NOTHING = re.compile(
     r"(?:wells?|rows?|col(?:umn)?s?|plate(?:map|layout)?|layout|map|x)*|(?:sheet|tabelle|feuil|hoja)\d*"
 )
@@ -44,9 +45,10 @@ def read_map(path: Path, *, plate: str, options: ReadOptions, name: str | None =
         rows = filled_rows(page)
         check_size(name, len(rows), MAX_MAP_ROWS, "rows")
         top, n_ours = _header(rows, options)
-        drawn = find_grids(rows, name=name, sheet=title) if n_ours < 2 else []
+        drawn = find_grids(rows[:_GRIDS_WITHIN], name=name, sheet=title) if n_ours < 2 else []
         if top is not None and not drawn:
-            table = under_header(name, rows[top][1], rows[top + 1 :], delimiter=delimiter)
+            top, header = with_units(rows, top)
+            table = under_header(name, header, rows[top + 1 :], delimiter=delimiter)
             places = [f'{place} of "{title}"' for place in table.places] if len(pages) > 1 else table.places
             tables.append(replace(table, places=places))
         grids += drawn
@@ -97,7 +99,9 @@ def _header(rows: Sequence[Row], options: ReadOptions) -> tuple[int | None, int]
             for at in range(len(cells) if below else 0)
         ):
             ours.add("well")
-        has_key = ours & {"well", "file"} or ours >= {"row", "column"} or {"image", "path"} & set(map(fold, cells))
+        has_key = (
+            ours & {"well", "file"} or ours >= {"row", "column"} or {"image", "path", "wells"} & set(map(fold, cells))
+        )
         if has_key and max(len(ours), 1) > best[1] and not is_ruler(cells):
             best = (position, max(len(ours), 1))
     return best

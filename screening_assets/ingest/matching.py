@@ -9,6 +9,7 @@ from dataclasses import replace
 from screening_assets.errors import InputError
 from screening_assets.ingest.entries import Entry
 from screening_assets.ingest.masks import bare_name
+from screening_assets.ingest.text import clean
 
 _NEAR_H = 1.0
 _DESCRIBING = ("names", "doses", "role", "group", "versus", "time_h", "dish", "specimen", "well")
@@ -26,6 +27,7 @@ def match_rows(rows: Sequence[Entry], sources: Sequence[Entry]) -> list[list[int
                 globs.append((position, re.compile(fnmatch.translate(row.file.casefold())).match))
 
     def by_file(file: str) -> list[int]:
+        file = clean(file)
         forms = _forms(file.casefold())
         named = next((exact[form] for form in forms if form in exact), [])
         parts = file.casefold().split("/")

@@ -2,19 +2,22 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import pandas as pd
 
 from screening_assets.errors import InputError
 from screening_assets.ingest.channels import FLUORESCENT, is_transmitted, pick_channel
-from screening_assets.ingest.conventions import Name, is_instrument_folder, read_name, without
+from screening_assets.ingest.conventions import Name, has_channel_folders, is_instrument_folder, read_name, without
 from screening_assets.ingest.options import ReadOptions
 from screening_assets.ingest.times import parse_hours, scan_hours, scan_starts
 from screening_assets.ingest.wells import parse_well, well_at, well_position
 
 GUESSED = "a well in the name"
 """The convention of names that follow no instrument's."""
+NO_CHANNELS = "none"
+"""The value of `channel` that says that words like GFP in the names are no channels."""
 
 _LABEL_LETTERS = "cdfhmnp"
 """In lower case, these more often number a cell, day, field and so on than a row."""
@@ -44,7 +47,9 @@ def _field(name: Name) -> str:
 def read_names(files: Sequence[str], *, options: ReadOptions, images: bool = True) -> list[Name]:
     """Read a plate's file names. Those of curves tell only what `pattern` finds in them."""
     pattern = re.compile(options.pattern) if options.pattern else None
-    names = [_read(file, pattern, images) for file in files]
+    by_folder = images and options.channel != NO_CHANNELS and has_channel_folders(files)
+    read = partial(read_name, channel_folders=by_folder) if images else lambda file, masked=None: Name(file)
+    names = [_read(file, pattern, read) for file in files]
     if images and not (pattern and {"well", "row"} & set(pattern.groupindex)):
         _wells_from_tokens([name for name in names if name.well is None])
     for clock in ("elapsed", "date"):
@@ -60,11 +65,11 @@ def read_names(files: Sequence[str], *, options: ReadOptions, images: bool = Tru
     return names
 
 
-def _read(file: str, pattern: re.Pattern[str] | None, images: bool) -> Name:
+def _read(file: str, pattern: re.Pattern[str] | None, read: Callable[..., Name]) -> Name:
     base = file.rpartition("/")[2]
     match = pattern and (pattern.search(base) or pattern.search(file))
     if not match:
-        name = read_name(file) if images else Name(file)
+        name = read(file)
         if pattern:
             name.well, name.tokens, name.convention = None, [], ""
             name.doubt = "The name does not match `pattern`. Rename the file or change the pattern."
@@ -73,7 +78,7 @@ def _read(file: str, pattern: re.Pattern[str] | None, images: bool) -> Name:
     groups = {key: value for key, value in match.groupdict().items() if value}
     offset = len(file) - len(match.string)
     spans = {key: (match.start(key) + offset, match.end(key) + offset) for key in groups}
-    name = read_name(file, masked=without(file, list(spans.values()))) if images else Name(file)
+    name = read(file, masked=without(file, list(spans.values())))
     name.convention = "pattern"
     if "channel" in groups or "plane" in groups:
         name.view = without(file, [spans[key] for key in ("channel", "plane") if key in spans]).rpartition(".")[0]
@@ -125,6 +130,7 @@ def _wells_from_tokens(names: Sequence[Name]) -> None:
         wells = {parse_well(token) for token in tokens}
         if len(wells) == 1:
             name.well, name.convention = wells.pop(), name.convention or GUESSED
+            name.prefix = name.view.rpartition("/")[2].partition(tokens[0])[0] if name.time_h is None else ""
         elif wells:
             name.doubt = f"The name is ambiguous: {' and '.join(tokens)} could each be the well. {_USE_PATTERN}"
 
@@ -151,16 +157,17 @@ def choose_images(names: Sequence[Name], *, options: ReadOptions) -> dict[str, t
     channels = sorted(together)
 
     left_out = {}
-    if channels:
+    if channels and options.channel != NO_CHANNELS:
         labels = [spelt[channel] for channel in channels]
         is_plain = "" in together and all(
             re.fullmatch(f"{FLUORESCENT}|overlay|merged?|composite|", c) for c in channels
         )
         try:
             wanted = "unnamed" if is_plain and options.channel is None else options.channel
-            position = pick_channel(labels, wanted, where="The file names")
+            position = pick_channel(labels, wanted, where="In the file names")
         except InputError as error:
-            return {name.file: (error.status, str(error)) for name in names}
+            reason = f'{error} If they are not channels, set `channel = "{NO_CHANNELS}"`.'
+            return {name.file: (error.status, reason) for name in names}
         for name in names:
             own = (name.channel or "").lower()
             is_alone = len(views[name.view]) == 1 and (not own or is_transmitted(own))

@@ -42,7 +42,8 @@ def decimal_mark(cells: Iterable[str], *, delimiter: str = "") -> str | None:
         point, comma = bool(_POINT.match(cell)), bool(_COMMA.match(cell))
         if point != comma:
             shown.add("." if point else ",")
-    if not shown:
+    # A workbook's numbers are stored with points, which says nothing of the locale that its text was typed in.
+    if not shown or (shown == {"."} and not delimiter):
         return ",?" if delimiter == ";" else ".?"
     return shown.pop() if len(shown) == 1 else None
 

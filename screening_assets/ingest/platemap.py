@@ -7,12 +7,14 @@ from pathlib import Path
 from screening_assets.errors import InputError
 from screening_assets.ingest.columns import Columns, find_columns, holds_wells
 from screening_assets.ingest.entries import Entry, is_total, own_plate, read_entries
+from screening_assets.ingest.limits import MAX_MAP_ROWS
 from screening_assets.ingest.listing import Listing
 from screening_assets.ingest.maps import pick_plate, read_map
 from screening_assets.ingest.numbers import is_missing
 from screening_assets.ingest.options import ReadOptions
 from screening_assets.ingest.sheets import Sheet, some
-from screening_assets.ingest.wells import parse_well
+from screening_assets.ingest.text import check_size
+from screening_assets.ingest.wells import expand_wells, parse_well
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,9 @@ def read_plate_map(
             )
     sheet = _keep(sheet, [not _is_remark(row, sheet, columns) for row in sheet.rows])
 
+    if len(columns.get("well", [])) == 1:
+        sheet = _one_row_per_well(sheet, sheet.headers.index(columns["well"][0]))
+
     problems: list[str] = []
     notes: list[str] = []
     for header in columns.get("plate", [])[:1]:
@@ -77,6 +82,16 @@ def read_plate_map(
     return PlateMap(name, f"{name} ({sheet.form})", sheet.headers, columns, entries, problems, notes)
 
 
+def _one_row_per_well(sheet: Sheet, at: int) -> Sheet:
+    rows, places = [], []
+    for row, place in zip(sheet.rows, sheet.places, strict=True):
+        for well in [row[at]] if parse_well(row[at]) else expand_wells(row[at]) or [row[at]]:
+            rows.append([*row[:at], well, *row[at + 1 :]])
+            places.append(place)
+        check_size(sheet.name, len(rows), MAX_MAP_ROWS, "wells or more")
+    return replace(sheet, rows=rows, places=places)
+
+
 def _keep(sheet: Sheet, wanted: Sequence[bool]) -> Sheet:
     kept = [position for position, keep in enumerate(wanted) if keep]
     return replace(sheet, rows=[sheet.rows[at] for at in kept], places=[sheet.places[at] for at in kept])
@@ -90,7 +105,7 @@ def _is_remark(row: list[str], sheet: Sheet, columns: Columns) -> bool:
         for header in columns.get(ours, [])
     ]
     filled = [cell for cell in row if not is_missing(cell)]
-    if any(map(parse_well, keys)) or not filled:
+    if any(map(expand_wells, keys)) or not filled:
         return not filled
     if "file" in columns and any(keys):
         return is_total(row[0]) or (len(filled) == 1 and len(row) > 1 and " " in row[0] and "*" not in row[0])

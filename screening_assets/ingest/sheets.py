@@ -1,10 +1,17 @@
 """Rows of text under a header: what every plate map, and a feature table's own columns, are reduced to."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from screening_assets.errors import InputError
+from screening_assets.ingest.doses import known_unit
+from screening_assets.ingest.wells import parse_well
+
+_OTHER_UNIT = re.compile(
+    r"(?:px|pix(?:els?)?|[µμunmc]?m)\^?[23²³]?|[kM]?Pa(?:.?s)?|m?s|min|h|hours?|d|days?|a\.?u\.?|°|deg|units?"
+)
 
 Row = tuple[int, list[str]]
 """A row's number in the file, and its cells."""
@@ -42,6 +49,22 @@ def unique_headers(cells: Sequence[str]) -> list[str]:
         seen[name.casefold()] += 1
         headers.append(name if seen[name.casefold()] == 1 else f"{name} #{seen[name.casefold()]}")
     return headers
+
+
+def with_units(rows: Sequence[Row], top: int) -> tuple[int, list[str]]:
+    """The last row of the header that starts at `top`, and its cells with any row of units below folded in."""
+    header = rows[top][1]
+    units = [cell.strip("()[] ") for cell in rows[top + 1][1]] if top + 1 < len(rows) else []
+    stated = [unit for unit in units if unit not in ("", "-")]
+    n_known = sum(bool(known_unit(unit) or _OTHER_UNIT.fullmatch(unit)) for unit in stated)
+    if (2 * n_known <= len(stated) and (stated or not units)) or any(
+        parse_well(unit) or re.search(r"^[\d.,+-]*\d$|\.\w{3}", unit) for unit in stated
+    ):
+        return top, header
+    pairs = zip(header, units + [""] * len(header), strict=False)
+    return top + 1, [
+        f"{cell} ({unit})" if unit in stated and not cell.endswith((")", "]")) else cell for cell, unit in pairs
+    ]
 
 
 def under_header(name: str, header: list[str], body: Sequence[Row], *, delimiter: str) -> Sheet:

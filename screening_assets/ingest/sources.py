@@ -17,6 +17,7 @@ from screening_assets.ingest.options import ReadOptions
 from screening_assets.ingest.sheets import Sheet, some
 from screening_assets.ingest.tables import length_unit, read_supplied
 
+_DAY_OR_DISH = re.compile(r"_(d\d+)(?=_|$)")
 _VESSEL = re.compile(r"(?<![A-Za-z])VID\d+")
 
 
@@ -55,31 +56,43 @@ def read_sources(
         )
     else:
         sources.keys = [file.path for file in listing.data or listing.masks]
-        sources.entries = [Entry(place=f"{plate}/{file}", file=file) for file in sources.keys]
 
     files = list(dict.fromkeys(entry.file for entry in sources.entries if entry.file))
+    files = files if listing.entry == "table" else sources.keys
     names = read_names(files, options=options, images=listing.kind == "images")
     sources.names = {name.file: name for name in names}
     if listing.entry != "table" and listing.kind == "images":
         sources.left_out = choose_images(names, options=options)
         for status, reason in sources.left_out.values():
             if status == "ambiguous_channel":
-                raise InputError(f"{plate}: t{reason[1:]}", status)
+                raise InputError(f"{plate}: {reason}", status)
         _check_masks(listing, sources)
     has_treatments = mapped or "treatment" in sources.columns
     told = _from_names(names, plate, options, has_treatments, sources)
     # A table's own times stand: a mixture of those and times in file names would be on two clocks.
     own_times = any(entry.time_h is not None for entry in sources.entries)
-    sources.entries = [
-        entry.over(replace(told[entry.file], time_h=None) if own_times else told[entry.file]) if entry.file else entry
-        for entry in sources.entries
-    ]
+    sources.entries = (
+        [
+            entry.over(replace(told[entry.file], time_h=None) if own_times else told[entry.file])
+            if entry.file
+            else entry
+            for entry in sources.entries
+        ]
+        if listing.entry == "table"
+        else list(told.values())
+    )
     if (
         not own_times
         and options.scan_interval_h is None
         and any(n.clock == "scan" and n.time_h is not None for n in names)
     ):
         sources.problems.append(SCANS_NUMBERED)
+    days = {day for name in names if name.time_h is None and not name.well for day in _DAY_OR_DISH.findall(name.view)}
+    if len(days) > 1 and not own_times and options.pattern is None:
+        sources.problems.append(
+            f"The file names have {some(sorted(days), 3)}, which are not taken for days. "
+            r"If they are days, set `pattern = '_d(?P<time_d>\d+)'`, or give the map a `day` column."
+        )
     if not ("well" in sources.columns or "row" in sources.columns):
         conventions = Counter(name.convention for name in names if name.convention)
         sources.convention = ", ".join(convention for convention, _ in conventions.most_common()) or "none"
@@ -112,7 +125,7 @@ def _from_names(
         entry = entries[record]
         # A folder such as "day 3" gives the time, unless it holds a time-lapse.
         time_h = entry.time_h if entry.time_h is not None and len(times[record]) == 1 else name.time_h
-        told[name.file] = replace(entry, well=entry.well or name.well, time_h=time_h)
+        told[name.file] = replace(entry, file=name.file, well=entry.well or name.well, time_h=time_h)
     return told
 
 
@@ -154,7 +167,7 @@ def check_vessels(sources: Sources, by_well: Sequence[bool], *, plate: str) -> l
     vessels: dict[tuple[object, ...], set[str]] = defaultdict(set)
     prefixes: dict[tuple[object, ...], set[str]] = defaultdict(set)
     for key, entry, is_by_well in zip(sources.keys, sources.entries, by_well, strict=True):
-        if is_by_well and key in sources.names and key not in sources.left_out:
+        if is_by_well and entry.well and key in sources.names and key not in sources.left_out:
             vessels[entry.names, entry.group].update(_VESSEL.findall(key))
             prefixes[entry.well, entry.names, entry.group].add(sources.names[key].prefix.strip("_"))
     for found in vessels.values():
@@ -163,8 +176,10 @@ def check_vessels(sources: Sources, by_well: Sequence[bool], *, plate: str) -> l
                 f"{plate} holds images of {len(found)} vessels ({some(sorted(found))}). "
                 "Give each a plate folder of its own."
             )
-    for (well, *_), found in prefixes.items():
-        if len(found) > 1:
+    # A start that only one well has is a running number, not a plate's name.
+    n_wells = Counter(prefix for found in prefixes.values() for prefix in found)
+    for (well, *_), starts in prefixes.items():
+        if len(found := {start for start in starts if n_wells[start] > 1 or len(prefixes) == 1}) > 1:
             return [
                 f"Well {well} has images whose names start differently ({some(sorted(found))}), and they are pooled. "
                 "If they come from different plates, give each a folder of its own."

@@ -5,8 +5,6 @@ import io
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -15,82 +13,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
-from numpy.typing import NDArray
 
 from screening_assets.errors import InputError
+from screening_assets.ingest.columns import fold, meaning
 from screening_assets.ingest.limits import MAX_TABLE_BYTES, MAX_TABLE_CELLS
-from screening_assets.ingest.numbers import decimal_mark, parse_numbers, sample_cells
-from screening_assets.ingest.sheets import Row, Sheet, filled_rows, some, under_header, unique_headers
-from screening_assets.ingest.text import check_size, clean, decode, decoding, find_delimiter, iter_rows, read_text
-from screening_assets.ingest.workbook import is_workbook, number_text, read_workbook
+from screening_assets.ingest.maps import pick_plate
+from screening_assets.ingest.numbers import decimal_mark
+from screening_assets.ingest.sheets import Row, Sheet, filled_rows, some, under_header, unique_headers, with_units
+from screening_assets.ingest.table import Table, from_arrays
+from screening_assets.ingest.text import check_size, decode, decoding, find_delimiter, iter_rows
+from screening_assets.ingest.workbook import is_workbook, read_workbook
 
 _HEADER_WITHIN = 200
+_DECIMAL = re.compile(r"-?\d+[.,]\d+(?:[eE][-+]?\d+)?")
 _NUMBER_LIKE = re.compile(r"[-+−]?[\d.,' ]*\d(?:[eE][-+]?\d+)?|nan|-?inf", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Table:
-    """Columns as the file has them: text, or numbers where the format has types."""
-
-    name: str
-    columns: dict[str, pa.Array]
-    row_numbers: NDArray[np.int64]
-    delimiter: str = ""
-
-    def __len__(self) -> int:
-        return len(self.row_numbers)
-
-    def take(self, rows: NDArray[np.int64]) -> "Table":
-        """Some of the rows."""
-        indices = pa.array(rows)
-        columns = {header: column.take(indices) for header, column in self.columns.items()}
-        return replace(self, columns=columns, row_numbers=self.row_numbers[rows])
-
-    def levels(self, header: str) -> tuple[NDArray[np.int64], list[str]]:
-        """A column as text: for each row, its position among the distinct cleaned cells, and those cells."""
-        encoded = pc.dictionary_encode(self.columns[header], null_encoding="encode")
-        positions: dict[str, int] = {}
-        narrow = encoded.dictionary.type == pa.float32()
-        merged = [
-            positions.setdefault(_text(value, narrow), len(positions)) for value in encoded.dictionary.to_pylist()
-        ]
-        return np.array(merged, np.int64)[encoded.indices.to_numpy()], list(positions)
-
-    def cells(self, header: str) -> list[str]:
-        """A column as text."""
-        codes, levels = self.levels(header)
-        return np.array(levels, object)[codes].tolist()
-
-    def numbers(self, header: str) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-        """A column as floats, and which of its cells hold other text."""
-        column = self.columns[header]
-        if pa.types.is_string(column.type):
-            return parse_numbers(column, mark=self._mark, where=f'{self.name}, column "{header}"')
-        return pc.cast(column, pa.float64(), safe=False).to_numpy(zero_copy_only=False), np.zeros(len(self), bool)
-
-    def is_numeric(self, header: str) -> bool:
-        """Whether a column holds numbers, give or take a few stray words."""
-        column = self.columns[header]
-        if not pa.types.is_string(column.type):
-            return True
-        sample = column.take(np.linspace(0, len(self) - 1, min(len(self), 200)).astype(np.int64))
-        values, is_text = parse_numbers(sample, mark="," if self._mark in (",", ",?") else ".", where="")
-        return bool(is_text.sum() <= np.isfinite(values).sum())
-
-    @cached_property
-    def _mark(self) -> str | None:
-        texts = [column for column in self.columns.values() if pa.types.is_string(column.type)]
-        return decimal_mark(sample_cells(texts, per_column=20), delimiter=self.delimiter)
-
-
-def _text(value: object, narrow: bool) -> str:
-    if isinstance(value, float):
-        return "" if value != value else number_text(float(str(np.float32(value))) if narrow else value)
-    return "" if value is None else clean(str(value))
-
-
-def read_table(path: Path, *, name: str, plate: str) -> Table:
-    """Read a delimited text file, a workbook or a Parquet file."""
+def read_table(path: Path, *, name: str, plate: str, labels: Sequence[str] = ()) -> Table:
+    """Read a delimited text file, a workbook or a Parquet file. The columns in `labels` keep their text."""
     if path.suffix.lower() == ".parquet":
         with path.open("rb") as stream, decoding(name, "Parquet"):
             file = pyarrow.parquet.ParquetFile(stream)
@@ -100,32 +40,14 @@ def read_table(path: Path, *, name: str, plate: str) -> Table:
     if is_workbook(path):
         return _from_workbook(path, name, plate)
     if path.suffix.lower() != ".gz":
-        return _from_text(read_text(path), name)
+        check_size(name, path.stat().st_size, MAX_TABLE_BYTES, "bytes")
+        return _from_text(path.read_bytes(), name, labels)
     with path.open("rb") as stream, decoding(name, "gzip"), gzip.open(stream) as unpacked:
         size = 0
         while block := unpacked.read(2**24):
             check_size(name, size := size + len(block), MAX_TABLE_BYTES, "bytes or more when unpacked")
         unpacked.seek(0)
-        return _from_text(decode(unpacked.read(), name=name), name)
-
-
-def from_arrays(name: str, headers: Sequence[str], arrays: Sequence[pa.Array]) -> Table:
-    """A table of typed columns. What is neither a number nor nested becomes text."""
-    columns = {}
-    for header, array in zip(unique_headers([clean(header) for header in headers]), arrays, strict=True):
-        array = array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
-        kind = array.type
-        if pa.types.is_integer(kind) or kind in (pa.float32(), pa.float64()):
-            columns[header] = array
-        elif pa.types.is_floating(kind) or pa.types.is_decimal(kind) or pa.types.is_null(kind):
-            columns[header] = array.cast(pa.float64())
-        elif pa.types.is_duration(kind):
-            columns[header] = pa.array(
-                [span if span is None else f"{span.total_seconds():f} s" for span in array.to_pylist()], pa.string()
-            )
-        elif not pa.types.is_nested(kind) and "binary" not in str(kind):
-            columns[header] = array.cast(pa.string())
-    return Table(name, columns, np.arange(1, (len(arrays[0]) if arrays else 0) + 1))
+        return _from_text(unpacked.read(), name, labels)
 
 
 def _from_sheet(sheet: Sheet) -> Table:
@@ -135,8 +57,6 @@ def _from_sheet(sheet: Sheet) -> Table:
 
 
 def _from_workbook(path: Path, name: str, plate: str) -> Table:
-    from screening_assets.ingest.maps import pick_plate
-
     pages = {title: rows for title, page in read_workbook(path).items() if len(rows := filled_rows(page)) > 1}
     own = pick_plate(pages, plate) or next((title for title in pages if title.lower() == "features"), None)
     sizes = {
@@ -150,47 +70,68 @@ def _from_workbook(path: Path, name: str, plate: str) -> Table:
     return _from_sheet(under_header(name, header, rows[top + 1 :], delimiter=""))
 
 
-def _from_text(text: str, name: str) -> Table:
-    delimiter = find_delimiter(text)
-    head = list(
-        islice(
-            iter_rows(text[: 2**24].rpartition("\n")[0] if len(text) > 2**24 else text, name=name, delimiter=delimiter),
-            _HEADER_WITHIN,
-        )
-    )
-    rows = filled_rows(head)
+def _from_text(content: bytes, name: str, labels: Sequence[str]) -> Table:
+    head = decode(b"".join(islice(io.BytesIO(content), _HEADER_WITHIN)), name=name)
+    delimiter = find_delimiter(head)
+    rows = filled_rows(islice(iter_rows(head, name=name, delimiter=delimiter), _HEADER_WITHIN))
     top, header = _find_header(rows, name)
-    number = rows[top][0]
-    # A small or untidy file is read row by row, which can name the row at fault. Arrow is for large, regular ones.
-    if len(head) == _HEADER_WITHIN or len(text) > 2**24:
-        headers = unique_headers(header)
+    if table := _read_regular(content, name, header, rows[top:], delimiter, labels):
+        return table
+    # Row by row, which copes with an untidy file and can name the row at fault.
+    rows = filled_rows(iter_rows(decode(content, name=name), name=name, delimiter=delimiter))
+    return _from_sheet(under_header(name, header, rows[top + 1 :], delimiter=delimiter))
+
+
+def _read_regular(
+    content: bytes, name: str, header: list[str], rows: Sequence[Row], delimiter: str, labels: Sequence[str]
+) -> Table | None:
+    """Read at Arrow's speed a file with one full row to a line. `rows` are its first, from the header on."""
+    headers, n_above = unique_headers(header), rows[0][0]
+    first = [cells for _, cells in rows[1:6] if len(cells) == len(headers)]
+    as_text = set(map(fold, labels))
+    decimals = {
+        header: next(filter(_DECIMAL.fullmatch, cells), None)
+        for header, cells in zip(headers, zip(*first, strict=True), strict=False)
+        if all(map(_NUMBER_LIKE.fullmatch, filter(None, cells)))
+        and not (fold(header) in as_text or meaning(header).ours)
+    }
+    shown = tuple(filter(None, decimals.values()))
+    mark = decimal_mark(shown, delimiter=delimiter)
+    typed = {header: pa.float64() for header, cell in decimals.items() if cell and mark in (".", ",")}
+    for types in (typed, {}) if typed else ({},):
         try:
             arrow = pyarrow.csv.read_csv(
-                io.BytesIO(text.encode()),
-                pyarrow.csv.ReadOptions(column_names=headers, skip_rows=number, use_threads=False, block_size=2**24),
+                pa.BufferReader(content),
+                pyarrow.csv.ReadOptions(column_names=headers, skip_rows=n_above, use_threads=False),
                 pyarrow.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(headers, pa.string())),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(headers, pa.string()) | types, decimal_point="," if mark == "," else "."
+                ),
             )
+            break
         except pa.ArrowInvalid:
-            pass
-        else:
-            columns = {header: pc.utf8_trim_whitespace(arrow[header]).combine_chunks() for header in headers}
-            is_filled, is_header = np.zeros(len(arrow), bool), np.ones(len(arrow), bool)
-            for cell, column in zip(rows[top][1], columns.values(), strict=True):
-                is_filled |= pc.not_equal(column, "").to_numpy(zero_copy_only=False)
-                is_header &= pc.equal(column, cell).to_numpy(zero_copy_only=False)
-            table = Table(name, columns, np.arange(len(arrow)) + number + 1, delimiter)
-            kept = is_filled & ~is_header
-            n_lines = text.count("\n") + (not text.endswith("\n"))
-            if len(arrow) + number == n_lines:
-                return table if kept.all() else table.take(np.flatnonzero(kept))
-    rows = filled_rows(iter_rows(text, name=name, delimiter=delimiter))
-    return _from_sheet(under_header(name, header, rows[top + 1 :], delimiter=delimiter))
+            continue
+    else:
+        return None
+    # Fewer rows than lines: a quotation mark has swallowed some.
+    if len(arrow) + n_above != content.count(b"\n") + (not content.endswith(b"\n")):
+        return None
+
+    columns = {header: column.combine_chunks() for header, column in zip(headers, arrow.columns, strict=True)}
+    columns |= {header: pc.utf8_trim_whitespace(columns[header]) for header in headers if header not in types}
+    is_blank, is_header = np.ones(len(arrow), bool), np.full(len(arrow), not types)
+    for cell, (label, column) in zip(header, columns.items(), strict=True):
+        if is_blank.any():
+            is_blank &= (column.is_null() if label in types else pc.equal(column, "")).to_numpy(zero_copy_only=False)
+        if is_header.any():
+            is_header &= pc.equal(column, cell).to_numpy(zero_copy_only=False)
+    table = Table(name, columns, np.arange(len(arrow)) + n_above + 1, delimiter, shown if types else ())
+    return table.take(np.flatnonzero(~is_blank & ~is_header)) if (is_blank | is_header).any() else table
 
 
 def _find_header(rows: Sequence[Row], name: str) -> tuple[int, list[str]]:
     """The position and cells of the header: the fullest row of words above the first full row with numbers."""
-    head = [[cell for cell in cells if cell] for _, cells in rows[:_HEADER_WITHIN]]
+    head = [list(filter(None, cells)) for _, cells in rows[:_HEADER_WITHIN]]
     usual = Counter(map(len, head[len(head) // 2 :])).most_common(1)[0][0] if head else 0
     best = None
     for position, cells in enumerate(head):
@@ -208,4 +149,5 @@ def _find_header(rows: Sequence[Row], name: str) -> tuple[int, list[str]]:
     # CellProfiler puts the objects' names in a row above, when it writes several kinds of object to one file.
     if len(above) == len(header) and all(above) and "ImageNumber" in header:
         header = [cell if cell == "ImageNumber" else f"{kind}_{cell}" for kind, cell in zip(above, header, strict=True)]
-    return best, header
+    n_more, header = with_units([(0, header), rows[best + 1]], 0)
+    return best + n_more, header

@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 
 from screening_assets.errors import InputError
 from screening_assets.ingest.cellprofiler import NO_OBJECTS, assemble, image_file_column, read_sqlite
-from screening_assets.ingest.columns import Columns, find_columns, fold, is_metadata
+from screening_assets.ingest.columns import Columns, find_columns, fold, is_metadata, named_columns
 from screening_assets.ingest.entries import is_total, own_plate
 from screening_assets.ingest.features import Feature, choose_features, is_bookkeeping, is_factor
 from screening_assets.ingest.listing import Listing
 from screening_assets.ingest.options import ReadOptions
 from screening_assets.ingest.sheets import Sheet, some
-from screening_assets.ingest.tablefiles import Table, read_table
+from screening_assets.ingest.table import Table
+from screening_assets.ingest.tablefiles import read_table
 from screening_assets.ingest.wells import parse_well
 
 _OBJECT_NUMBERS = ("object", "objectnumber", "objectno", "objectid", "label")
@@ -136,6 +137,8 @@ def read_supplied(listing: Listing, *, plate: str, options: ReadOptions, known: 
     carried = [
         header for header in labels if header not in ours and _is_constant(table.levels(header)[0], source_of, first)
     ]
+    if unused := [header for header in spare if header not in used and header not in ours and header not in carried]:
+        notes.append(f"Columns that are not used: {some(unused, 20)}.")
     heads = table.take(first)
     cells = [heads.cells(header) for header in [*ours, *carried]]
     rows = [list(row) for row in zip(*cells, strict=True)] if cells else [[]]
@@ -159,12 +162,13 @@ def _open(listing: Listing, plate: str, options: ReadOptions, notes: list[str]) 
     if len(named) > 1:
         raise InputError(f"{plate} has two feature tables, {named[0]} and {named[1]}. Keep one of them.")
     wanted = options.features or ()
+    labels = [header for headers in named_columns(options).values() for header in headers]
 
     def read(file: str) -> Table:
         path, name = listing.folder / file, f"{plate}/{file}"
         if file.lower().endswith((".sqlite", ".db")):
             return read_sqlite(path, name=name, wanted=wanted, notes=notes)
-        return read_table(path, name=name, plate=plate)
+        return read_table(path, name=name, plate=plate, labels=labels)
 
     return assemble({file: partial(read, file) for file in files}, name=plate, wanted=wanted, notes=notes)
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from errno import EINVAL
@@ -13,6 +14,10 @@ from screening_assets.errors import InputError
 from screening_assets.ingest.limits import MAX_TABLE_BYTES
 
 _DELIMITERS = "\t;,|"
+# Not NFKC, which would also turn µm² into μm2.
+_PLAIN = dict.fromkeys(map(ord, "\0\u00ad\u200b\u200e\u200f\ufeff")) | {
+    wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)
+}
 _DECLARED = re.compile(r'"?sep=(.)"?[\r\n]', re.IGNORECASE)
 
 
@@ -27,7 +32,7 @@ def decoding(name: str, what: str) -> Iterator[None]:
         # EINVAL is a seek to an offset that the damaged file gave.
         if isinstance(error, OSError) and error.errno not in (None, EINVAL):
             raise
-        detail = " ".join(str(error).split())[:120] or type(error).__name__
+        detail = " ".join(str(error.__cause__ or error).split())[:120] or type(error).__name__
         raise InputError(
             f"{name} cannot be read as {what} ({detail}). It may be damaged or still being copied: export it again."
         ) from error
@@ -74,13 +79,15 @@ def find_delimiter(text: str) -> str:
 
 
 def clean(cell: str) -> str:
-    """A cell without outer or invisible spaces, and with one plain space for each inner run."""
-    return " ".join(cell.replace("\u200b", "").replace("\ufeff", "").split())
+    """A cell without outer or invisible spaces, and with one way to write each character."""
+    if not cell.isascii() or "\0" in cell:
+        cell = unicodedata.normalize("NFC", cell.translate(_PLAIN))
+    return " ".join(cell.split())
 
 
 def iter_rows(text: str, *, name: str, delimiter: str | None = None) -> Iterator[list[str]]:
     """Each row's cleaned cells. Empty rows are kept, so that a row's position is its number in a spreadsheet."""
-    if "\0" in text[:4096]:
+    if 4 * text.count("\0", 0, 100) > len(text[:100]):
         raise InputError(f'{name} is not UTF-8 text. Save the file as UTF-8 (in Excel: "CSV UTF-8").')
     delimiter = delimiter or find_delimiter(text)
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)

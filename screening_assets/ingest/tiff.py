@@ -1,6 +1,7 @@
 """The planes of a TIFF, and what its OME or ImageJ metadata says of them."""
 
 import math
+import struct
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
@@ -10,7 +11,7 @@ from defusedxml import ElementTree
 from numpy.typing import NDArray
 
 from screening_assets.errors import InputError
-from screening_assets.ingest.channels import pick_channel
+from screening_assets.ingest.channels import is_transmitted, pick_channel
 from screening_assets.ingest.limits import MAX_IMAGE_PIXELS, MAX_IMAGE_PLANES
 from screening_assets.ingest.text import check_size
 
@@ -48,10 +49,11 @@ class Tiff:
         """The side of a square pixel. The resolution tags alone hold a print setting, and do not count."""
         sides = []
         if self._ome is not None and (pixels := self._ome.find(".//{*}Pixels")) is not None:
-            for axis in "XY":
-                unit = pixels.get(f"PhysicalSize{axis}Unit", "µm")
-                size = pixels.get(f"PhysicalSize{axis}", pixels.get("PhysicalSizeX", 0))
-                sides.append(float(size) * _MICROMETRES.get(unit, 0))
+            sides = [
+                float(size) * _MICROMETRES.get(pixels.get(f"PhysicalSize{axis}Unit", "µm"), 0)
+                for axis in "XY"
+                if (size := pixels.get(f"PhysicalSize{axis}"))
+            ]
         elif self.file.is_imagej and "XResolution" in self.page.tags:
             unit = str(self.file.imagej_metadata.get("unit", "")).lower()
             sides = [_MICROMETRES.get(unit, 0) / per_unit for per_unit in self.page.resolution if per_unit]
@@ -85,7 +87,11 @@ class Tiff:
         """The pages, and the axes longer than one."""
         n_pages = len(self.file.pages)
         check_size(self.name, n_pages, MAX_IMAGE_PLANES, "pages")
-        if self.file.is_imagej and self.file.imagej_metadata.get("images", 1) > n_pages:
+        # tifffile stops quietly at a page that is not there yet, and a stack would pass for a single image.
+        handle, form = self.file.filehandle, self.file.tiff
+        handle.seek(self.file.pages.next_page_offset)
+        (next_page,) = struct.unpack(form.offsetformat, handle.read(form.offsetsize))
+        if next_page or (self.file.is_imagej and self.file.imagej_metadata.get("images", 1) > n_pages):
             raise EOFError("it has fewer pages than it declares")
         if n_pages == 1 and not self.file.is_shaped:
             pages, axes, shape = [self.page], self.page.axes, self.page.shape
@@ -105,6 +111,10 @@ class Tiff:
         return pages, [(axis, n) for axis, n in zip(axes, shape, strict=True) if n > 1]
 
     def _choose(self, axis: str, n: int, channel: str | int | None) -> list[int]:
+        # ImageJ calls the slices of any stack z, even those labelled with the names of channels.
+        labels = self._channel_names(n) if axis == "Z" and self.file.is_imagej else []
+        if sum(map(is_transmitted, labels)) == 1 and "channels" not in self.file.imagej_metadata:
+            axis = "C"
         if axis == "Z" or (axis in "IQ" and channel == SHARPEST):
             return list(range(n))
         if axis == "T":

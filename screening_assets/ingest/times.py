@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from datetime import UTC, datetime
+from functools import lru_cache
 
 from screening_assets.ingest.numbers import parse_number
 
@@ -21,6 +22,7 @@ _CLOCK = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d))?")
 _SAME_SCAN_H = 1.0
 
 
+@lru_cache(maxsize=2**14)
 def parse_hours(text: str, *, unit: str | None = None, mark: str | None = ".?", where: str = "") -> float | None:
     """The hours in `24h`, `1d 12h`, `Day 3`, `36:30` or a plain number of `unit`. None for any other text."""
     text = text.lower().strip()
@@ -39,6 +41,7 @@ def parse_hours(text: str, *, unit: str | None = None, mark: str | None = ".?", 
     return round(hours, 6) if re.fullmatch(f"(?:{_AMOUNT})+", text) else None
 
 
+@lru_cache(maxsize=2**14)
 def date_hours(text: str) -> float | None:
     """An ISO date, with or without a time of day, in hours from a fixed origin."""
     if not re.match(r"\d{4}-\d\d-\d\d", text):

@@ -1,6 +1,7 @@
 """Well names, from 6-well to 1536-well plates, written one way: B03."""
 
 import re
+from functools import lru_cache
 from string import ascii_uppercase
 
 ROW_LETTERS = (*ascii_uppercase, *(f"A{letter}" for letter in "ABCDEF"))
@@ -30,6 +31,7 @@ def well_at(row: str, column: str) -> str | None:
     return f"{ROW_LETTERS[down - 1]}{across:02}" if down and across and down <= len(ROW_LETTERS) else None
 
 
+@lru_cache(maxsize=2**14)
 def parse_well(text: str) -> str | None:
     """The well that `C3`, `c03`, `C-3` or `r03c03` names, or None for any other text."""
     match = _WELL.fullmatch(text.strip().upper())
@@ -39,3 +41,19 @@ def parse_well(text: str) -> str | None:
 def well_position(well: str) -> tuple[int, int]:
     """The row and column of a well written like B03, counted from 1."""
     return _ROW_NUMBERS[well[:-2]], int(well[-2:])
+
+
+def expand_wells(text: str) -> list[str]:
+    """The wells of a list or a block, such as `A1, A2`, `A1-A6`, `A1-6` or `B2:D4`. Empty for any other text."""
+    wells = []
+    for piece in re.split(r"[,;]", text):
+        ends = re.split(r"[-–:]|\.\.| to ", piece)
+        first = parse_well(piece) or (parse_well(ends[0]) if len(ends) == 2 else None)
+        last = parse_well(piece) or parse_well(ends[-1]) or (first and well_at(first[:-2], ends[-1].strip()))
+        if not first or not last:
+            return []
+        (top, left), (bottom, right) = well_position(first), well_position(last)
+        if top > bottom or left > right:
+            return []
+        wells += [f"{row}{column:02}" for row in ROW_LETTERS[top - 1 : bottom] for column in range(left, right + 1)]
+    return wells
