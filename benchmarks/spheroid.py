@@ -61,16 +61,16 @@ def _fresh_embedding_s(method: str) -> float:
     return float(subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout)
 
 
-def run() -> Iterator[Ratio]:
-    """The ratios, in about four minutes, nearly all of them the peers'."""
+def run(*, repeats: int = 25) -> Iterator[Ratio]:
+    """The ratios. The full 100 splits take leidenalg three minutes; fewer only lower the ratio."""
     rng = np.random.default_rng(0)
     items = truth.simulate_plates(truth.split_conditions(truth.PAPER_CONDITIONS, plates=3), rng=rng)
     heteroid.fit_clusters(items, repeats=1)
     yield Ratio(
-        "Cluster 856 spheroids: two levels, 100 splits",
-        best_time(lambda: heteroid.fit_clusters(items), repeats=2, warm_up=False),
+        f"Cluster 856 spheroids: two levels, {repeats} splits",
+        best_time(lambda: heteroid.fit_clusters(items, repeats=repeats), repeats=2, warm_up=False),
         "the same procedure on leidenalg",
-        best_time(lambda: heteroid.fit_clusters(items, engine=Leidenalg()), repeats=1, warm_up=False),
+        best_time(lambda: heteroid.fit_clusters(items, repeats=repeats, engine=Leidenalg()), repeats=1, warm_up=False),
         10,
     )
     frames = [measure.label(truth.draw_mask(kind, shape=(832, 1128), rng=rng)).astype(np.int32) for kind in truth.TYPES]
@@ -86,5 +86,5 @@ def run() -> Iterator[Ratio]:
 
 
 if __name__ == "__main__":
-    for ratio in run():
+    for ratio in run(repeats=100):
         print(ratio, flush=True)

@@ -17,8 +17,10 @@ RESOLUTIONS = (1.0, 0.6, 0.35, 0.2, 0.1, 0.04, 0.01)
 # A finer partition is preferred at this share of the best silhouette: the first if it is a local maximum, the second
 # if there is a gap between every two of its clusters.
 _NEARLY_AS_GOOD = 0.9
-_GOOD_ENOUGH_WITH_GAPS = 0.75
+_GOOD_ENOUGH = 0.6
+_CLEAR_RISE = 0.02
 _GAP_Z = 3.0
+_RESTARTS = 5
 
 Engine = Callable[[Graph, float, np.ndarray], np.ndarray]
 
@@ -29,6 +31,10 @@ class Candidate(NamedTuple):
     n_clusters: int
     silhouette: float
     labels: np.ndarray
+
+
+# A half's points, and its best partition into each number of clusters.
+_Half = tuple[np.ndarray, dict[int, Candidate]]
 
 
 @dataclass(frozen=True)
@@ -60,25 +66,36 @@ def choose_partition(
     """
     n = len(points)
     distances = cdist(points, points).astype(np.float32)
-    training, tests = [], []
+    tried, training, tests = [], [], []
     for _ in range(repeats):
         train, test = np.array_split(rng.permutation(n), 2)
-        training.append(_scan(distances[train][:, train], resolutions, engine))
+        scan = _scan(distances[train][:, train], resolutions, engine)
+        tried += [candidate[:4] for candidate in scan]
+        training.append((train, _best_by_count(scan)))
         tests.append((test, _best_by_count(_scan(distances[test][:, test], resolutions, engine))))
-    tried = pd.DataFrame([c[:4] for scan in training for c in scan], columns=Candidate._fields[:4])
-    search = tried.groupby(["neighbours", "resolution"], as_index=False).agg(
-        n_clusters=("n_clusters", "median"), silhouette=("silhouette", "mean")
-    )
+    settings = pd.DataFrame(tried, columns=Candidate._fields[:4]).groupby(["neighbours", "resolution"], as_index=False)
+    search = settings.agg({"n_clusters": "median", "silhouette": "mean"})
     search["n_clusters"] = search["n_clusters"].round().astype(int)
 
-    whole = _best_by_count(_scan(distances, resolutions, engine))
+    restarts = []
+    for _ in range(_RESTARTS):
+        order = rng.permutation(n)
+        scan = _scan(distances[order][:, order], resolutions, engine)
+        restarts += [c._replace(labels=c.labels[np.argsort(order)]) for c in scan]
+    whole = _best_by_count(restarts)
     if not whole:
         return None, search
-    by_split = pd.DataFrame([{k: c.silhouette for k, c in _best_by_count(scan).items()} for scan in training])
+    by_split = pd.DataFrame([{k: c.silhouette for k, c in best.items()} for _, best in training])
     curve = by_split.mean()[by_split.count() >= repeats / 2].reindex(sorted(whole)).dropna()
     if curve.empty:
         curve = pd.Series({count: candidate.silhouette for count, candidate in sorted(whole.items())})
-    chosen = whole[_choose_count(curve, lambda count: _islands(smooth_points, whole[count].labels) == count)]
+    count = _choose_count(curve, lambda count: _islands(smooth_points, whole[count].labels) == count)
+    # Where shapes run into each other, many cuts are about as good. The one that the halves agree on varies least.
+    least = whole[count].silhouette - (1 - _NEARLY_AS_GOOD) * abs(whole[count].silhouette)
+    rivals = {c.labels.tobytes(): c for c in restarts if c.n_clusters == count and c.silhouette >= least}
+    chosen = max(
+        rivals.values(), key=lambda c: (_votes(c.labels, training)[np.arange(n), c.labels].sum(), c.silhouette)
+    )
     graph = neighbour_graph(mutual_ranks(distances), chosen.neighbours)
     labels = converge(graph, chosen.resolution, chosen.labels, seed=int(rng.integers(2**31)))
     if labels.max() == 0:
@@ -132,12 +149,20 @@ def _best_by_count(candidates: list[Candidate]) -> dict[int, Candidate]:
 
 
 def _choose_count(curve: pd.Series, is_separated: Callable[[int], bool]) -> int:
+    # Silhouette favours cutting any skewed range of shapes in two, which lumps its peak together with its shoulder.
+    if (
+        curve.idxmax() == 2
+        and len(curve) > 1
+        and not is_separated(2)
+        and curve.drop(2).max() >= _GOOD_ENOUGH * curve[2]
+    ):
+        curve = curve.drop(2)
     best = curve.max()
-    peaks = (curve >= curve.shift(1, fill_value=-1)) & (curve >= curve.shift(-1, fill_value=-1))
+    peaks = (curve >= curve.shift(1, fill_value=-1) + _CLEAR_RISE) & (curve >= curve.shift(-1, fill_value=-1))
     for count in curve.index[::-1]:
         if peaks[count] and curve[count] >= _NEARLY_AS_GOOD * best:
             return int(count)
-        if curve[count] >= _GOOD_ENOUGH_WITH_GAPS * best and is_separated(count):
+        if curve[count] >= _GOOD_ENOUGH * best and is_separated(count):
             return int(count)
     return int(curve.idxmax())
 
@@ -159,19 +184,24 @@ def _islands(points: np.ndarray, labels: np.ndarray) -> int:
     return len(set(island))
 
 
-def _consistency(labels: np.ndarray, tests: list[tuple[np.ndarray, dict[int, Candidate]]]) -> np.ndarray:
-    """How often each point gets its majority label. A cluster with no partner in the model is a label of its own."""
+def _votes(labels: np.ndarray, halves: list[_Half]) -> np.ndarray:
+    """Points by clusters: how often the halves put each point in each. The last column is for unmatched clusters."""
     count = labels.max() + 1
     votes = np.zeros((len(labels), count + 1))
-    for members, candidates in tests:
+    for members, candidates in halves:
         found = np.zeros(len(members), int)
         if candidates:
             found = candidates[min(candidates, key=lambda other: (abs(other - count), -other))].labels
-        overlap = np.zeros((found.max() + 1, count))
-        np.add.at(overlap, (found, labels[members]), 1)
+        overlap = np.bincount(found * count + labels[members], minlength=(found.max() + 1) * count).reshape(-1, count)
         partner = np.full(len(overlap), count)
         rows, columns = linear_sum_assignment(overlap, maximize=True)
         partner[rows] = columns
         votes[members, partner[found]] += 1
+    return votes
+
+
+def _consistency(labels: np.ndarray, tests: list[_Half]) -> np.ndarray:
+    """How often each point gets its majority label."""
+    votes = _votes(labels, tests)
     total = votes.sum(axis=1)
-    return np.divide(votes[:, :count].max(axis=1), total, out=np.full(len(labels), np.nan), where=total > 0)
+    return np.divide(votes[:, :-1].max(axis=1), total, out=np.full(len(labels), np.nan), where=total > 0)

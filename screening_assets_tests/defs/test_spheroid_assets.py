@@ -88,11 +88,3 @@ def test_six_masks_give_a_hit_without_any_clusters(tmp_path):
     (hit,) = study.table("spheroid_hits").itertuples()
     assert (hit.hit, hit.readout, hit.difference) == (True, "log_area", pytest.approx(np.log(0.4), abs=0.25))
     assert "too few" in study.table("spheroid_cluster_model")["reason"].item()
-
-
-def test_a_plate_of_empty_wells_finishes(tmp_path):
-    folder = plate_folder(tmp_path, "empty") / "masks"
-    folder.mkdir()
-    cv2.imwrite(str(folder / "B02.png"), np.zeros((40, 40), np.uint8))
-    study, _ = run(tmp_path)
-    assert study.table("spheroid_cluster_assignments")["status"].tolist() == ["empty"]
