@@ -9,6 +9,7 @@ from matplotlib import patheffects, ticker
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import LogNorm, Normalize
+from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from scipy.sparse.csgraph import connected_components
 
@@ -32,6 +33,7 @@ _SYMBOLS = {
 _EMPTY = "#dddddd"
 _MOST_DOTS = 4000
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
+_BESIDE = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
 _HALO = (patheffects.withStroke(linewidth=3, foreground="white"),)
 
 
@@ -48,7 +50,7 @@ def shown(name: str, values: Any) -> Any:
 def u_matrix(cell_map: CellMap) -> Panel:
     """Each node's distance from its neighbours, with the clusters' borders."""
     sheet, summary = _Sheet(cell_map), cell_map.summary.iloc[0]
-    figure, axes = style.new_figure(size=sheet.size(7.5))
+    figure, (axes,) = sheet.figure(6.5)
     sheet.paint(axes, cell_map.nodes["neighbour_distance"], title="Mean distance to the neighbours (SD)")
     sheet.number_clusters(axes)
     caption = (
@@ -63,7 +65,7 @@ def u_matrix(cell_map: CellMap) -> Panel:
 def fans(cell_map: CellMap) -> Panel:
     """Each node's codebook as a fan of one sector per property."""
     sheet, names = _Sheet(cell_map), list(cell_map.scaling["property"])
-    figure, axes = style.new_figure(size=sheet.size(10))
+    figure, (axes,) = sheet.figure(9, key=1)
     sheet.outline(axes)
     handles = []
     for index, name in enumerate(names):
@@ -74,7 +76,7 @@ def fans(cell_map: CellMap) -> Panel:
         colour = style.cluster_colour(index + 1)
         axes.add_collection(PolyCollection(sheet.centres[:, None] + radius[:, None, None] * sector, fc=colour, lw=0))
         handles.append(Patch(color=colour, label=property_label(name).partition(" (")[0]))
-    figure.legend(handles=handles, loc="outside right center")
+    axes.legend(handles=handles, **_BESIDE)
     caption = (
         "What each node stands for. A sector is shortest where the property is lowest on the map and longest where it "
         "is highest, with moduli and viscosities on a log scale. The sectors run clockwise from the top."
@@ -85,7 +87,7 @@ def fans(cell_map: CellMap) -> Panel:
 def counts(cell_map: CellMap, cells: pd.DataFrame) -> Panel:
     """The number of these cells on each node."""
     sheet, number = _Sheet(cell_map), cell_map.count(cells)
-    figure, axes = style.new_figure(size=sheet.size(7.5))
+    figure, (axes,) = sheet.figure(6.5)
     ticks = ticker.MaxNLocator(5, integer=True)
     sheet.paint(axes, number, title="Cells", hidden=number == 0, norm=Normalize(0, max(number.max(), 1)), ticks=ticks)
     sheet.number_clusters(axes)
@@ -103,16 +105,17 @@ def treatment_map(cell_map: CellMap, cells: pd.DataFrame, palette: Palette) -> P
     spiral = 0.42 * np.sqrt(turn / np.maximum(of - 1, 3)) * np.exp(1j * _GOLDEN_ANGLE * turn)
     xy = sheet.centres[dots["node"].to_numpy(int) - 1] + np.column_stack([spiral.real, spiral.imag])
 
-    figure, axes = style.new_figure(size=sheet.size(10))
+    figure, (axes,) = sheet.figure(8.5, key=1.9)
     sheet.outline(axes)
     named = dots["treatment"].map(palette.named).to_numpy(bool)
     if not named.all():
         axes.scatter(*xy[~named].T, s=12, lw=0, color=style.OTHER, label="others")
     for index, name in enumerate(sorted(set(dots["treatment"][named]))):
-        look = {"color": palette[name], "marker": style.MARKERS[index % len(style.MARKERS)], "label": style.plain(name)}
+        label = style.plain(name, width=20)
+        look = {"color": palette[name], "marker": style.MARKERS[index % len(style.MARKERS)], "label": label}
         axes.scatter(*xy[(dots["treatment"] == name).to_numpy()].T, s=14, lw=0, **look)
     sheet.number_clusters(axes)
-    figure.legend(loc="outside right center", markerscale=1.6)
+    axes.legend(markerscale=1.6, **_BESIDE)
     drawn = "Each cell" if len(dots) == len(placed) else f"A random {len(dots):,} of {len(placed):,} cells, each"
     caption = f"{drawn} on its nearest node. The map was trained without knowing the treatments."
     return style.to_panel(figure, "Treatment map", caption)
@@ -121,13 +124,9 @@ def treatment_map(cell_map: CellMap, cells: pd.DataFrame, palette: Palette) -> P
 def component_planes(cell_map: CellMap) -> Panel:
     """A map per property."""
     sheet, names = _Sheet(cell_map), list(cell_map.scaling["property"])
-    columns = min(3, len(names))
-    rows, (width, height) = math.ceil(len(names) / columns), sheet.size(3.6)
-    figure, grid = style.new_figure(rows, columns, size=(columns * width, rows * height), squeeze=False)
-    for axes, name in zip(grid.flat, names, strict=False):
+    figure, planes = sheet.figure(2.8, count=len(names))
+    for axes, name in zip(planes, names, strict=True):
         _plane(sheet, axes, cell_map, name)
-    for axes in grid.flat[len(names) :]:
-        axes.set_axis_off()
     caption = (
         "Each property over the same map, with moduli and viscosities on a log scale. Properties that vary together "
         "have like patterns. Lines border the clusters, and grey nodes have no cells."
@@ -138,8 +137,7 @@ def component_planes(cell_map: CellMap) -> Panel:
 def codebook(cell_map: CellMap) -> Panel:
     """A treatment's own map: where its cells lie, beside the stiffness there."""
     sheet, nodes = _Sheet(cell_map), cell_map.nodes
-    width, height = sheet.size(4.2)
-    figure, (left, right) = style.new_figure(1, 2, size=(2 * width, height))
+    figure, (left, right) = sheet.figure(3.2, count=2)
     share = 100 * nodes["n_treated"] / nodes["n_cells"].clip(lower=1)
     sheet.paint(
         left, share, title="Treated cells (%)", hidden=nodes["n_cells"] == 0, norm=Normalize(0, 100), cmap="cividis"
@@ -183,11 +181,19 @@ class _Sheet:
         middle = grid.positions[node] + step / 2
         self.borders = np.stack([middle - half_edge, middle + half_edge], axis=1)[..., order]
 
-    def size(self, width: float) -> tuple[float, float]:
-        """A figure's size in inches, with room for a key on the right. A square map gets less than `width`."""
-        across, up = np.ptp(self.tiles.reshape(-1, 2), axis=0)
-        scale = min((width - 1) / across, 0.55 * width / up)
-        return scale * across + 1.1, max(scale * up + 0.4, 1.2)
+    def figure(self, width: float, *, count: int = 1, key: float = 0.8) -> tuple[Figure, list[Axes]]:
+        """Room for `count` maps, three abreast, each at most `width` inches wide with `key` inches to its right.
+
+        They are placed by hand, because matplotlib's layout engines take as long as the drawing.
+        """
+        extent = np.ptp(self.tiles.reshape(-1, 2), axis=0)
+        size = extent * min(width / extent[0], 0.6 * width / extent[1])
+        slot, columns = np.maximum(size + np.array([key, 0.4]), [0, width / 3]), min(count, 3)
+        page = slot * [columns, math.ceil(count / columns)]
+        figure = Figure(figsize=tuple(page), dpi=style.DPI)
+        corners = [[0.05 + slot[0] * (k % columns), page[1] - slot[1] * (k // columns + 0.5)] for k in range(count)]
+        lift = np.array([0, -0.12 - size[1] / 2])
+        return figure, [figure.add_axes((*(corner + lift) / page, *size / page)) for corner in corners]
 
     def outline(self, axes: Axes) -> None:
         """Draw empty tiles."""
@@ -203,7 +209,7 @@ class _Sheet:
         self._add(axes, tiles)
         bar = axes.inset_axes((1.02, 0.05, 0.03, 0.9))
         axes.figure.colorbar(tiles, cax=bar, ticks=ticks, format="{x:g}").minorticks_off()
-        axes.set_title(title)
+        axes.set_title(title, y=1)
 
     def number_clusters(self, axes: Axes) -> None:
         """Write the cluster's number in the middle of each patch: a torus may be cut open through a cluster."""
