@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import ttest_ind
 
-from screening_assets import focus
+from screening_assets import focus, stats
 from screening_assets.simulate.cell_tables import Condition, Noise, controls, simulate_plate
 
 ROUGH = Noise(cells=150, count_sd=0.4, well_sd=0.2, plate_sd=0.5, skew=0.5)
@@ -58,15 +58,24 @@ def classifier_accuracy(experiments: Iterable[pd.DataFrame]) -> float:
     return float(np.mean([focus.classify(relative_pds(cells))[0]["accuracy"].item() for cells in as_positives]))
 
 
+def sirna_screen(data: Path) -> pd.DataFrame:
+    """The annotated nuclei of the siRNA screen's two plates."""
+    screen = data / "cell" / "sirna_screen"
+    cells = pd.read_parquet(screen / "cells.parquet").drop(columns="field").merge(pd.read_csv(screen / "platemap.csv"))
+    absent = dict.fromkeys(["unit", "group", "versus", "dish", "specimen", "reason"])
+    cells = cells.astype({"plate": object, "well": object})
+    return cells.assign(source=cells["well"], dose=np.nan, time_h=np.nan, status="ok", **absent)
+
+
+def screen_hits(data: Path) -> pd.Series:
+    """Whether each treatment of the siRNA screen is a hit."""
+    contrasts = pd.concat([focus.score_plate(plate).contrasts for _, plate in sirna_screen(data).groupby("plate")])
+    return stats.call_hits(focus.estimate_effects(contrasts)[0]).set_index("treatment")["hit"].dropna()
+
+
 def negative_splits(data: Path, treated: int, *, every: int = 1) -> Iterator[pd.DataFrame]:
     """Each way to call `treated` of a plate's eight negative wells in the siRNA screen a treatment."""
-    screen = data / "cell" / "sirna_screen"
-    wells = pd.read_csv(screen / "platemap.csv").query("role == 'control'")[["plate", "well"]]
-    cells = pd.read_parquet(screen / "cells.parquet").drop(columns="field").merge(wells)
-    cells = cells.astype({"plate": object, "well": object}).assign(dose=np.nan, time_h=np.nan, status="ok")
-    cells = cells.assign(
-        source=cells["well"], **dict.fromkeys(["unit", "group", "versus", "dish", "specimen", "reason"])
-    )
+    cells = sirna_screen(data).query("role == 'control'")
     for _, plate in cells.groupby("plate"):
         for chosen in islice(combinations(sorted(plate["well"].unique()), treated), 0, None, every):
             role = plate["well"].isin(chosen).map({True: "sample", False: "control"})
@@ -94,6 +103,9 @@ def main() -> None:
     }.items():
         print(f"{what}: found in {share_significant(plates([controls(), drug], 200, Noise(count_sd=0.15))):.0%}")
     if folder := os.environ.get("SCREENING_TEST_DATA"):
+        hits = screen_hits(Path(folder))
+        named = hits[hits.index.str.fullmatch("LMNA|LMNB1|SYNE2|killer|siNEG .*")].to_dict()
+        print(f"siRNA screen: {hits.sum()} of {len(hits)} treatments are hits (under 15%); {named}")
         for wells in (1, 2, 3, 4):
             rate = share_significant(negative_splits(Path(folder), wells))
             print(f"Real negative wells, {wells} against {8 - wells}: p < 0.05 in {rate:.1%} (at most 10%)")

@@ -106,13 +106,15 @@ def _progress(wells: _Wells) -> pd.DataFrame:
     condition, others = wells.others()
     n = np.bincount(condition, minlength=len(others))
     progress = ratio(total(condition, position[wells.other], len(others)), n)
-    scatter = np.append(position[wells.other] - progress[condition], position[wells.comparator])
-    n_comparator, n_positive = wells.comparator.sum(), wells.positive.sum()
-    df = len(scatter) - len(others) - 1
+    squares = total(condition, (position[wells.other] - progress[condition]) ** 2, len(others))
+    comparator, positive = position[wells.comparator], position[wells.positive]
+    df = n.sum() - len(others) + len(comparator) - 1
     margin = np.full(len(others), np.nan)
     if df > 0:
-        variance = scatter @ scatter / df
-        positive_variance = max(position[wells.positive].var(ddof=1), variance) if n_positive > 1 else variance
-        error = variance * (1 / n + (1 - progress) ** 2 / n_comparator) + positive_variance * progress**2 / n_positive
-        margin = stdtrit(df, 0.975) * np.sqrt(error)
+        pooled = (squares.sum() + comparator @ comparator) / df
+        # Wells with responders differ more than the plate's, by how many each happened to get.
+        own = np.fmax(ratio(squares, n - 1), pooled)
+        positives = max(positive.var(ddof=1), pooled) if len(positive) > 1 else pooled
+        error = own / n + pooled * (1 - progress) ** 2 / len(comparator) + positives * progress**2 / len(positive)
+        margin = stdtrit(np.fmin(df, ratio(n - 1, 1 - ratio(pooled, own))), 0.975) * np.sqrt(error)
     return others.assign(n=n, progress=progress, progress_low=progress - margin, progress_high=progress + margin)

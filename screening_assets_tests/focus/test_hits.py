@@ -10,6 +10,7 @@ from benchmarks.cell_accuracy import (
     effects_of,
     negative_splits,
     plates,
+    screen_hits,
     share_found_by_well_means,
     share_significant,
 )
@@ -79,3 +80,10 @@ def test_plates_with_different_features_combine():
     effects, by_readout = focus.estimate_effects(pd.concat([focus.score_plate(cells).contrasts for cells in both]))
     assert (effects.n.item(), effects.n_plates.item()) == (6, 2)
     assert by_readout.set_index("readout").n[["mean_f0", "mean_f3", "mean_f4"]].tolist() == [6, 3, 3]
+
+
+def test_the_real_screen_finds_its_positives_and_not_its_non_targeting_sirnas(real_data):
+    hits = screen_hits(real_data)
+    assert hits[["LMNA", "LMNB1", "SYNE2", "killer"]].all()
+    assert hits[hits.index.str.startswith("siNEG")].tolist() == [False, False]
+    assert hits.mean() < 0.15

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.colors import AsinhNorm
 from matplotlib.lines import Line2D
 from scipy.cluster.hierarchy import dendrogram
 
@@ -75,12 +76,13 @@ def responding_fractions(hits: pd.DataFrame, palette: Palette) -> Panel:
     _intervals(axes, shown, ["responding_fraction", "responding_low", "responding_high"], palette)
     _name_rows(axes, shown["label"])
     axes.set(xlim=(-0.02, 1.02), xlabel="Responding cells (fraction)")
+    clearest = shown["moved"].fillna("").map(lambda text: ", ".join(text.split(", ")[:3]))
     moved = axes.secondary_yaxis("right")
-    moved.set_yticks(shown["place"], [plain(text, width=60) for text in shown["moved"].fillna("")], fontsize=8)
+    moved.set_yticks(shown["place"], [plain(text, width=70) for text in clearest], fontsize=8)
     moved.tick_params(length=0)
     caption = (
         "The share of cells that left the comparator's usual range, with its 95% interval, and the parameters whose "
-        "mean moved. Cells that respond but stay inside that range are not counted."
+        "mean moved most clearly. Cells that respond but stay inside that range are not counted."
     )
     return to_panel(figure, "Responding cells", caption + note)
 
@@ -95,10 +97,13 @@ def distance_distributions(distances: pd.DataFrame, palette: Palette) -> Panel:
     axes.axvline(1, color=OTHER, linewidth=1, zorder=0)
     axes.hlines(rows.index, rows["p5"], rows["p95"], colours, linewidth=1)
     axes.barh(rows.index, rows["p75"] - rows["p25"], 0.6, rows["p25"], color=colours, zorder=2)
+    axes.use_sticky_edges = False
     axes.vlines(rows["p50"], rows.index - 0.3, rows.index + 0.3, INK, zorder=3)
     axes.scatter(rows["p99"], rows.index, 10, colours)
     _name_rows(axes, rows["label"])
-    axes.set(xlim=(0, None), xlabel="Mahalanobis distance D from the comparator's unit space")
+    axes.set_xscale("log", base=2)
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.set_xlabel("Mahalanobis distance D from the comparator's unit space")
     caption = (
         "Boxes hold the middle half of the cells, whiskers 5 to 95%, and the dot is the 99th percentile, averaged over "
         "plates. Each comparator well is scored against the other ones."
@@ -120,7 +125,7 @@ def principal_components(profiles: pd.DataFrame, palette: Palette) -> Panel:
     for axes, (kind, title) in zip(panes, _KINDS.items(), strict=True):
         own = profiles[families(profiles) == kind]
         rest = own.drop(shown.index, errors="ignore")
-        axes.plot(rest["pc1"], rest["pc2"], ".", color=OTHER, markersize=2)
+        axes.plot(rest["pc1"], rest["pc2"], ".", color="#e6e9ed", markersize=2)
         for place, rows in shown[families(shown) == kind].groupby("place"):
             fill = "none" if legend["is_comparator"][place] else "full"
             axes.plot(rows["pc1"], rows["pc2"], markers[place], color=colours[place], fillstyle=fill, markersize=4)
@@ -166,9 +171,11 @@ def clustered_heat_map(profiles: pd.DataFrame, palette: Palette, *, kind: str) -
     members.set(yticks=[], axisbelow=True)
     members.grid(axis="x", color="#eeeeee")
     limit = np.nanpercentile(values.abs(), 98) or 1
-    image = heat.imshow(values, cmap=DIVERGING, vmin=-limit, vmax=limit, aspect="auto", interpolation="nearest")
+    image = heat.imshow(
+        values, cmap=DIVERGING, norm=AsinhNorm(0.5, -limit, limit), aspect="auto", interpolation="nearest"
+    )
     _name_values(heat, values.columns)
-    figure.colorbar(image, ax=heat, label=_RELATIVE, shrink=0.7)
+    figure.colorbar(image, ax=heat, label=_RELATIVE, shrink=0.7, format="%g", ticks=[-20, -5, -2, -1, 0, 1, 2, 5, 20])
     caption = "A row is one draw, ordered by Ward's clustering. The marks on the left give its condition."
     return to_panel(figure, f"{_KINDS[kind]}, clustered", caption + note)
 
@@ -187,7 +194,7 @@ def _matrices(matrices: dict[str, pd.DataFrame], labels: pd.Series, scale: str, 
 
 def stability_matrix(stability: pd.DataFrame) -> Panel:
     """The coefficient of variation of each value, for each kind of pD."""
-    shown, note = choose(stability, stability["average_cv"])
+    shown, note = choose(stability, stability["average_cv"].where(stability["kind"] == "raw"))
     values = _most_varied(shown[value_columns(shown)]) if shown["average_cv"].notna().any() else shown[["average_cv"]]
     matrices = {}
     for kind, title in _KINDS.items():
@@ -211,7 +218,8 @@ def significance_matrix(significance: pd.DataFrame) -> Panel:
     figure = _matrices(matrices, labels, "−log₁₀ p (red: higher)", cmap=DIVERGING, vmin=-6, vmax=6)
     caption = (
         "Dunnett's test with wells as replicates, averaged over plates; white is p > 0.05. Focused pDs are compared "
-        "with pseudo-focused ones. With no effect, one square in twenty is coloured by chance."
+        "with pseudo-focused ones. With no effect, one square in twenty is coloured by chance, and on a "
+        "library plate also whatever sets the control wells apart from all others."
     )
     return to_panel(figure, "Which values changed", caption + note)
 

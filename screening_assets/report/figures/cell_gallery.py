@@ -8,6 +8,7 @@ from PIL import Image
 
 from screening_assets.report.figures.cell_conditions import choose
 from screening_assets.report.style import INK, Panel, new_figure, plain, to_panel
+from screening_assets.stats.grouping import CONDITION, group_rows
 
 _TILE_PX, _GAP_PX, _CAPTION_PX = 104, 6, 26
 _COLUMNS = 8
@@ -21,14 +22,15 @@ def gallery(examples: pd.DataFrame, masks: pd.DataFrame) -> Panel | None:
     cells = cells[[Path(path).is_file() for path in cells["overlay"]]]
     if cells.empty:
         return None
-    shown, note = choose(cells, cells["distance"], _MOST_CONDITIONS)
+    typical = cells["distance"].groupby(group_rows(cells, [*CONDITION, "is_comparator"])[0]).transform("median")
+    shown, note = choose(cells, typical, _MOST_CONDITIONS)
     rows = [own.iloc[_spread(len(own))] for _, own in shown.groupby("place")]
     sizes = np.maximum(shown["box_bottom"] - shown["box_top"], shown["box_right"] - shown["box_left"])
     window = 1.25 * np.percentile(sizes, 85)
 
     across, down = _TILE_PX + _GAP_PX, _TILE_PX + _CAPTION_PX
     sheet = Image.new("RGB", (across * _COLUMNS, down * len(rows)), "white")
-    figure, axes = new_figure(size=(10.5, 0.2 + 1.15 * len(rows)))
+    figure, axes = new_figure(size=(11, 0.1 + 1.15 * len(rows)))
     for y, own in enumerate(rows):
         for x, cell in enumerate(own.to_dict("records")):
             sheet.paste(_crop(cell, window), (x * across, y * down))
@@ -36,6 +38,7 @@ def gallery(examples: pd.DataFrame, masks: pd.DataFrame) -> Panel | None:
             text = f"{plain(cell['plate'], width=18)}\n{where} #{cell['object']:.0f}  D {cell['distance']:.1f}"
             axes.text(x * across, y * down + _TILE_PX + 1, text, va="top", fontsize=6, color=INK)
     axes.imshow(sheet)
+    axes.set_anchor("E")
     axes.set_yticks(np.arange(len(rows)) * down + _TILE_PX / 2, [own["label"].iat[0] for own in rows])
     axes.set_xticks([])
     axes.tick_params(length=0)
