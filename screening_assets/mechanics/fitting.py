@@ -28,7 +28,7 @@ _BLANK = dict.fromkeys((*PROPERTIES, *_ERRORS, "r2", "amplitude1_n", "amplitude2
 
 
 class Trace(NamedTuple):
-    """The points behind a row, less the baseline. Time counts from the hold's start; a missing fit is NaN."""
+    """A hold and its approach, less the baseline. Time counts from the hold's start; a missing fit is NaN."""
 
     time_s: np.ndarray
     force_n: np.ndarray
@@ -100,7 +100,7 @@ class _Loading:
         self._no_surface = quality.NO_CONTACT
 
     def fit(self, segments: Sequence[Segment]) -> Iterator[_Outcome]:
-        start_s, noise_variance, last_force = 0.0, 0.0, math.nan
+        start_s, noise_variance, last_force, approach_points = 0.0, 0.0, math.nan, 0
         for segment in segments:
             time_s, height_m, force = segment.decode()
             bins = bin_samples(time_s + start_s, height_m, force, from_end=segment.kind == "approach")
@@ -111,13 +111,15 @@ class _Loading:
             depth_m = self._origin_m - bins.height_m - bins.force * self._compliance
             self._history = np.hstack([self._history, bins.points(depth_m)])
             if segment.kind != "hold":
-                noise_variance, last_force = bins.noise_variance, force[-1]
+                noise_variance, last_force, approach_points = bins.noise_variance, force[-1], len(bins.force)
             elif len(force) < quality.MIN_HOLD_SAMPLES or bins.span_s < 1e-9:
                 yield quality.SHORT_HOLD, {}, None
             elif self._surface is not None and (force[:10] == last_force).all() and last_force == force.max():
                 yield quality.SATURATED, {}, None
             else:
-                yield self._fit_hold(bins)
+                problem, found, trace = self._fit_hold(bins)
+                shown = slice(-approach_points - len(bins.force), None)
+                yield problem, found, trace and Trace(*(each[shown] for each in trace))
             start_s += segment.duration_s
 
     def _find_surface(self, noise_variance: float) -> None:

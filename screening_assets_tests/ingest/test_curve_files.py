@@ -9,7 +9,7 @@ import pytest
 
 from screening_assets.errors import InputError
 from screening_assets.ingest.curves import describe_file, read_curves
-from screening_assets.mechanics import FitOptions, Tip, fit_file
+from screening_assets.mechanics import PROPERTIES, FitOptions, Tip, fit_file
 from screening_assets.simulate.afm_demo import CONTROL_CELL
 from screening_assets.simulate.force_curves import Protocol, simulate_curve
 from screening_assets.simulate.jpk_files import write_jpk_force, write_jpk_map
@@ -79,8 +79,9 @@ WRITERS = {
     "a.jpk-force-map": lambda path, recording: write_jpk_map(path, [recording] * 2),
     "jpk.txt": lambda path, recording: path.write_text(jpk_text(recording)),
     "windows.txt": lambda path, recording: path.write_text(jpk_text(recording), "utf-8-sig", newline="\r\n"),
+    "spaces.txt": lambda path, recording: path.write_text(jpk_text(recording).replace("\n", " \n")),
     "jpk.txt.gz": lambda path, recording: path.write_bytes(gzip.compress(jpk_text(recording).encode(), mtime=0)),
-    "optics.txt": lambda path, recording: path.write_text(optics11_text(recording), "latin-1"),
+    "optics.txt": lambda path, recording: path.write_text(optics11_text(recording).rstrip(), "latin-1"),
     "german.txt": lambda path, recording: path.write_text(optics11_text(recording).replace(".", ","), "latin-1"),
     "a.csv": lambda path, recording: path.write_text(csv_text(recording)),
 }
@@ -167,7 +168,7 @@ def test_a_csv_gives_the_same_fit_however_it_was_saved(tmp_path, recording, way)
     (tmp_path / "saved.csv").write_bytes(SAVED_AS[way](recording).encode())
     (clean,), (saved,) = (fit_file(tmp_path / name, OPTIONS) for name in ("clean.csv", "saved.csv"))
     assert clean["status"] == "ok"
-    assert saved == pytest.approx(clean, rel=1e-3, abs=0)
+    np.testing.assert_allclose(*([row[name] for name in PROPERTIES] for row in (saved, clean)), rtol=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -182,6 +183,7 @@ def test_a_csv_gives_the_same_fit_however_it_was_saved(tmp_path, recording, way)
         (lambda r: csv_text(r, "time,height,deflection,segment").encode(), "no header row"),
         (lambda r: csv_text(r).replace("hold", "wait").encode(), '"wait"'),
         (lambda r: (csv_text(r) + "99,1e-6,#DIV/0!,retract").encode(), "no number"),
+        (lambda r: (csv_text(r) + "#N/A,1e-6,0,retract").encode(), "no number"),
         (lambda r: (csv_text(r) + "1,1e-6,0,retract").encode(), "time does not increase"),
     ],
 )
@@ -203,7 +205,7 @@ def test_holds_are_found_from_the_height_alone(tmp_path, seed):
         setpoints_n=(1e-9, 2e-9, 4e-9)[: 1 + seed % 3],
     )
     recording = simulate_curve(CONTROL_CELL, protocol, rng=rng)
-    (tmp_path / "a.csv").write_text(csv_text(recording, "t,z,f", "{:.9g},{:.9g},{:.9g}"))
+    (tmp_path / "a.csv").write_text(csv_text(recording, "t,z,f," + "segment" * (seed % 2), "{:.9g},{:.9g},{:.9g},"))
     curve, _, _ = read(tmp_path / "a.csv")
     assert kinds(curve) == [stage.kind for stage in recording.stages]
     assert [each.samples for each in curve.segments] == pytest.approx([len(s.force_n) for s in recording.stages], abs=2)
@@ -248,12 +250,12 @@ def test_a_fault_of_the_disk_is_no_status(tmp_path):
 
 UNDER_A_MEMORY_CAP = """
 import resource, sys, time
-from screening_assets.ingest.curves import describe_file
+from screening_assets.mechanics import FitOptions, fit_file
 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + 300 * 2**20,) * 2)
 for path in sys.argv[1:]:
     start = time.process_time()
-    print(describe_file(path)[0]["status"], time.process_time() - start < 1)
+    print(fit_file(path, FitOptions())[0]["status"], time.process_time() - start < 1)
 """
 
 
@@ -268,8 +270,16 @@ def test_files_that_unpack_to_gigabytes_are_refused_at_once(tmp_path, recording)
                 archive.writestr(f"segments/0/channels/{number}.dat", b"0")
                 # Only the directory is consulted before the refusal, and packing real gigabytes takes long.
                 archive.filelist[-1].file_size = size
-    command = [sys.executable, "-c", UNDER_A_MEMORY_CAP, one, many, text]
-    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == "too_large True\n" * 3
+    lying, channel = tmp_path / "lying.jpk-force", "segments/0/channels/vDeflection.dat"
+    write_jpk_force(lying, recording)
+    rewrite(lying, lambda members: {name: content for name, content in members.items() if name != channel})
+    with zipfile.ZipFile(lying, "a", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        with archive.open(channel, "w") as member:
+            member.writelines([bytes(2**20)] * 400)
+        archive.getinfo(channel).file_size = 4 * len(recording.stages[0].force_n)
+    command = [sys.executable, "-c", UNDER_A_MEMORY_CAP, one, many, text, lying]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert printed == "too_large True\n" * 3 + "unreadable True\n"
 
 
 def test_forces_and_heights_equal_those_of_afmformats(real_data):
@@ -280,7 +290,7 @@ def test_forces_and_heights_equal_those_of_afmformats(real_data):
         for path in sorted((real_data / "afm").glob("*/*")):
             try:
                 theirs = [(each["force"], each["height (measured)"]) for each in afmformats.load_data(path)]
-            except (Exception, afmformats.errors.AFMFileFormatError):
+            except (Exception, afmformats.errors.AFMFileFormatError, afmformats.errors.MissingMetaDataError):
                 continue
             for curve, (force, height) in zip(read_curves(path), theirs, strict=True):
                 samples = [segment.decode() for segment in curve.segments]

@@ -17,6 +17,8 @@ from screening_assets.ingest.text import clean, decode, decoding, find_delimiter
 
 _NAMES = {"time": "time", "t": "time", "height": "height", "z": "height", "force": "force", "f": "force"}
 _HEADING = re.compile(r"(time|height|force|t|z|f)(?: ?[(\[] ?(.*?) ?[)\]]|(?: in | ?/ ?|[_ ])([^\W\d_]{1,2}|sec|min))?")
+# Comments and lines of spaces, but not a row that starts with an error such as #N/A.
+_NO_SAMPLE = re.compile(r"\n(?:#(?![A-Z/0]+[!?,;\t])[^\n]*|[ \t]+(?=\n|\Z))")
 _PREFIXES = {"": 1.0, "m": 1e-3, "u": 1e-6, "µ": 1e-6, "μ": 1e-6, "n": 1e-9, "p": 1e-12}
 _SI_UNITS = {"time": "s", "height": "m", "force": "N"}
 _UNITS = {
@@ -86,7 +88,7 @@ def _cells(text: str, delimiter: str, *, first_row: int, width: int, places: dic
     # pyarrow splits the body ten times as fast as iter_rows.
     with decoding("The file", "a table of samples"):
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(re.sub(r"\n(?:#[^\n]*|[ \t]+(?=\n|\Z))", "\n", "\n" + lines.read()).encode()),
+            pa.BufferReader(_NO_SAMPLE.sub("\n", "\n" + lines.read()).encode()),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False),
             pyarrow.csv.ParseOptions(delimiter=delimiter),
             pyarrow.csv.ConvertOptions(include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string())),
@@ -116,6 +118,8 @@ def _runs(cells: pa.Array) -> list[Run]:
     encoded = cells.dictionary_encode()
     firsts = np.flatnonzero(np.diff(encoded.indices.to_numpy(), prepend=-1)).tolist()
     runs: list[Run] = []
+    if encoded.dictionary.to_pylist() == [""]:
+        return runs
     for first in firsts:
         label = clean(cells[first].as_py())
         # A spreadsheet's author may label only the first row of each segment.

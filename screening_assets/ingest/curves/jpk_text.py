@@ -24,7 +24,7 @@ SIGNATURE = b"# TEXT EXPORT"
 _FIRST_ROW = re.compile(rb"\n[^#\r\n]")
 _PLANNED_STYLE = re.compile(r"force-settings\.segment\.(\d+)\.style")
 _HEIGHTS = (*HEIGHT_CHANNELS[:-1], *(f"smoothed{name[0].upper()}{name[1:]}" for name in HEIGHT_CHANNELS), "height")
-_ENTRY = re.compile(r"^# ([^:\n]+): ?(.*?)\r?$", re.MULTILINE)
+_ENTRY = re.compile(r"^# ([^:\n]+): ?(.*)", re.MULTILINE)
 
 
 def read_jpk_text(content: bytes) -> Curve:
@@ -36,7 +36,8 @@ def read_jpk_text(content: bytes) -> Curve:
         if not content.endswith(b"\n"):
             raise ValueError("its last line is incomplete")
         while first_row := _FIRST_ROW.search(content, position, position + MAX_HEADER_BYTES):
-            header |= _ENTRY.findall(content[position : first_row.start()].decode("latin-1"))
+            entries = _ENTRY.findall(content[position : first_row.start()].decode("latin-1"))
+            header |= {key: value.strip() for key, value in entries}
             position = content.find(b"\n#", first_row.end()) + 1 or len(content)
             kind = _kind(header, segments[-1].kind if segments else None)
             segments.append(_segment(kind, header, content[first_row.start() + 1 : position].rstrip()))

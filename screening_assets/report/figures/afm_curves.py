@@ -83,5 +83,7 @@ def _draw_curve(above: Any, below: Any, points: pd.DataFrame, *, colour: str) ->
     ticks = np.arcsinh(np.array(_TICKS_S) / _LINEAR_S)
     below.set(xticks=ticks, xticklabels=[f"{tick:g}" for tick in _TICKS_S], xlabel="Time (s)")
     above.set(xticks=[])
+    if points["fit_n"].isna().all():
+        below.set(yticks=[])
     for each in (above, below):
         each.set_xlim(place.min() - 0.4, place.max() + 0.4)
