@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
+import cv2
 import dagster as dg
 import numpy as np
 import pandas as pd
@@ -44,13 +45,18 @@ class Stopwatch(Listener):
         return sum(end - start for n, start, end in self.spans if n.recipe.name in names or n.recipe.scope == scope)
 
 
+def _write_table(plate: Path, treatments: list[str], rng: np.random.Generator) -> None:
+    wells, count = WELLS[: len(treatments)], len(treatments)
+    write_map(plate / "platemap.csv", list(zip(wells, treatments, strict=True)))
+    features = {"well": wells, "area": rng.lognormal(8, 0.1, count), "circularity": rng.normal(0.9, 0.01, count)}
+    pd.DataFrame(features).to_csv(plate / "features.csv", index=False)
+
+
 def _batched(root: Path) -> Ratio:
     study, rng = Study.init(root), np.random.default_rng(1)
     drugs = [f"drug{number}" for number in range(300)]
     plate = root / "inbox/spheroid/P1"
-    write_map(plate / "platemap.csv", list(zip(WELLS, ["DMSO"] * 84 + drugs, strict=True)))
-    features = {"well": WELLS, "area": rng.lognormal(8, 0.1, 384), "circularity": rng.normal(0.9, 0.01, 384)}
-    pd.DataFrame(features).to_csv(plate / "features.csv", index=False)
+    _write_table(plate, ["DMSO"] * 84 + drugs, rng)
     study.run()
 
     def overhead(treatments: list[str]) -> float:
@@ -72,20 +78,18 @@ def _batched(root: Path) -> Ratio:
 
 
 def _add_plate(root: Path, number: int) -> None:
-    """500 masks in 44 wells, with ten treatments of its own. The masks are links to a few files."""
-    plate = root / f"inbox/spheroid/P{number:03}"
+    """Ten treatments of its own, and 500 images that are watched. A feature table beside them spares the measuring."""
+    plate, rng = root / f"inbox/spheroid/P{number:03}", np.random.default_rng(number)
     drugs = ["DMSO", *(f"drug{number}-{drug}" for drug in range(10))]
-    write_map(plate / "platemap.csv", [(well, drugs[index // 4]) for index, well in enumerate(WELLS[:44])])
-    (plate / "masks").mkdir()
-    for index, source in enumerate(np.random.default_rng(number).integers(50, size=500)):
-        os.link(root / f"pool/{source}.png", plate / f"masks/{WELLS[index % 44]}_s{index // 44 + 1}.png")
+    _write_table(plate, [drug for drug in drugs for _ in range(4)], rng)
+    write_image(first := plate / "A01_s0.png", 30, rng)
+    for index in range(1, 500):
+        os.link(first, plate / f"{WELLS[index % 44]}_s{index}.png")
 
 
 def _large_study(root: Path) -> Iterator[Ratio]:
-    study, rng = Study.init(root), np.random.default_rng(2)
+    study = Study.init(root)
     configure(study, 'settle_seconds = 0\n[spheroid]\nreference_plates = ["P000"]')
-    for index in range(50):
-        write_image(root / f"pool/{index}.png", rng.normal(30, 2), rng, as_mask=True)
     added = {}
     for start, count in ((0, 20), (21, 200)):
         for number in range(start, count):
@@ -108,8 +112,6 @@ def _large_study(root: Path) -> Iterator[Ratio]:
 
 def _frames(root: Path, count: int) -> Study:
     """A plate of 1128 × 832 frames, which repeat after the sixth."""
-    import cv2
-
     study, rng = Study.init(root), np.random.default_rng(3)
     plate = root / "inbox/spheroid/P1/DMSO"
     plate.mkdir(parents=True)

@@ -49,6 +49,11 @@ class Server:
     def runs(self):
         return self.graphql("{ runsOrError { ... on Runs { results { jobName status } } } }")["runsOrError"]["results"]
 
+    def sensor_has_ticked(self):
+        query = """{ repositoriesOrError { ... on RepositoryConnection { nodes {
+            sensors { sensorState { ticks(limit: 1) { status } } } } } } }"""
+        return self.graphql(query)["repositoriesOrError"]["nodes"][0]["sensors"][0]["sensorState"]["ticks"]
+
     def is_idle(self):
         return all(run["status"] in ("SUCCESS", "FAILURE", "CANCELED") for run in self.runs())
 

@@ -1,9 +1,10 @@
 """Spreading work over this machine's cores or over Dask, with results in order and few of them in flight."""
 
 import os
+import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -12,6 +13,7 @@ from screening_assets.errors import UsageError
 T = TypeVar("T")
 _CONNECT_TIMEOUT_S = 15
 _WORKER_TIMEOUT_S = 120
+_WORTH_PROCESSES_S = 8
 
 
 def cores() -> int:
@@ -21,13 +23,30 @@ def cores() -> int:
 
 @dataclass(frozen=True)
 class Cluster:
-    """A Dask scheduler's workers or, without an address, threads: the heavy kernels all release the GIL."""
+    """A Dask scheduler's workers or, without an address, this machine's cores."""
 
     address: str | None = None
 
     def map(self, work: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
         """Like the built-in `map`. `work` must be picklable."""
-        return _on_dask(self.address, work, items) if self.address else _on_threads(work, items)
+        return _on_dask(self.address, work, items) if self.address else _on(ThreadPoolExecutor(cores()), work, items)
+
+    def map_python(self, work: Callable[[Any], T], items: Sequence[Any]) -> Iterator[T]:
+        """`map` for work that holds the GIL: on processes, once it is clear that they will repay their start-up."""
+        if self.address or cores() == 1:
+            yield from self.map(work, items)
+            return
+        for index, item in enumerate(items):
+            start = time.thread_time()
+            result = work(item)
+            seconds_left = (time.thread_time() - start) * (len(items) - index - 1)
+            yield result
+            # The first item also pays for imports.
+            if index and seconds_left > _WORTH_PROCESSES_S:
+                from loky import ProcessPoolExecutor
+
+                yield from _on(ProcessPoolExecutor(cores(), timeout=10), work, items[index + 1 :])
+                return
 
 
 def _in_order(
@@ -46,8 +65,8 @@ def _in_order(
             future.cancel()
 
 
-def _on_threads(work: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
-    with ThreadPoolExecutor(cores()) as pool:
+def _on(pool: Executor, work: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
+    with pool:
         yield from _in_order(lambda item: pool.submit(work, item), lambda future: future.result(), items, 4 * cores())
 
 

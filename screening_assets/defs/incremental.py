@@ -39,6 +39,7 @@ def per_file(
     work: Callable[[Sequence[Job]], pd.DataFrame],
     *,
     chunk: int,
+    holds_gil: bool = False,
     intact: Callable[[pa.Table], pa.Table] = lambda rows: rows,
 ) -> pd.DataFrame:
     """The rows of every source in `jobs`, which gives each its work key and its job, sorted by source.
@@ -62,13 +63,12 @@ def per_file(
     todo = [source for source in jobs if keys[source] in missing]
     size = max(1, min(chunk, ceil(len(todo) / (2 * cores()))))
     chunks = [todo[start : start + size] for start in range(0, len(todo), size)]
-    tasks = (([jobs[source][1] for source in part], {source: keys[source] for source in part}) for part in chunks)
+    tasks = [([jobs[source][1] for source in part], {source: keys[source] for source in part}) for part in chunks]
+    spread = step.cluster.map_python if holds_gil else step.cluster.map
     saved, saved_at, count = len(done), time.monotonic(), 0
     step.progress(0, len(todo))
     try:
-        for rows, part in zip(
-            step.cluster.map(partial(_do_chunk, table, work), tasks) if todo else (), chunks, strict=True
-        ):
+        for rows, part in zip(spread(partial(_do_chunk, table, work), tasks) if todo else (), chunks, strict=True):
             done.append(rows)
             step.progress(count := count + len(part), len(todo))
             if time.monotonic() - saved_at > CHECKPOINT_S:

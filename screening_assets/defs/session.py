@@ -172,6 +172,7 @@ def open_session(root: Path, plan: Callable[[StudyFolder], Planner], listener: L
     # Work is spread over files, so BLAS threads would only compete, and could change the last digits of a result.
     with study_lock(root, listener), threadpool_limits(1, user_api="blas"):
         session = Session(plan(StudyFolder.open(root)), listener)
+        session.study.store.sweep("", "")
         for recipe in session.planner.graph.order:
             session.study.store.sweep(recipe.assay, recipe.name)
         _ACTIVE.set(session)

@@ -4,6 +4,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from screening_assets.errors import UsageError
+from screening_assets.segmentation.model import CARD_FILE, WEIGHTS_FILE, bundled_model
 from screening_assets.study.folder import StudyFolder
 from screening_assets.study.records import content_hash, fingerprint
 
@@ -12,10 +13,8 @@ BUNDLED = "bundled"
 
 def model_folder(study: StudyFolder, assay: str, name: str | None) -> Path:
     """The folder of the model that a `model` setting names."""
-    from screening_assets.segmentation import bundled_model
-
     folder = bundled_model(assay) if name is None else study.model(name)
-    if not (folder / "card.json").is_file():
+    if not all(path.is_file() for path in weight_files(folder)):
         raise UsageError(
             f'study.toml names the {assay} model "{name}", but {folder} holds none. '
             f"Train it with `screening train {assay} LABELLED --out {folder}`, or remove `model`."
@@ -25,9 +24,7 @@ def model_folder(study: StudyFolder, assay: str, name: str | None) -> Path:
 
 def weight_files(folder: Path) -> list[Path]:
     """The files that decide what a model does."""
-    return sorted(
-        path for path in folder.iterdir() if path.suffix in (".safetensors", ".json", ".h5", ".npz", ".keras")
-    )
+    return [folder / WEIGHTS_FILE, folder / CARD_FILE]
 
 
 def model_hash(folder: Path) -> str:

@@ -15,3 +15,4 @@ def without_figures(monkeypatch):
         return outcome, output and replace(output, picture=None)
 
     monkeypatch.setattr(Session, "compute", compute_without_picture)
+    monkeypatch.setattr("screening_assets.report.page.ASSAYS", ())

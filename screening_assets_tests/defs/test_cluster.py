@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import numpy as np
@@ -16,6 +17,14 @@ def test_threads_keep_the_order_and_few_items_in_flight():
     assert [next(results) for _ in range(3)] == [0, 1, 4]
     assert len(taken) <= 3 + 4 * cluster.cores()
     results.close()
+
+
+def test_long_python_work_moves_to_processes(monkeypatch):
+    monkeypatch.setattr(cluster, "_WORTH_PROCESSES_S", 0)
+    monkeypatch.setattr(cluster, "cores", lambda: 2)
+    results = list(cluster.Cluster().map_python(lambda n: (sum(range(n)), os.getpid()), [10**5, 10**5, 3, 4, 5]))
+    assert [total for total, _ in results[2:]] == [3, 6, 10]
+    assert [pid == os.getpid() for _, pid in results] == [True, True, False, False, False]
 
 
 def test_two_workers_give_the_tables_of_one_process_even_if_one_is_killed(study, tmp_path):

@@ -202,14 +202,14 @@ def test_a_run_can_be_limited_to_plates_and_treatments(study, outlined):
     assert not outlined
     study.run(plate="P2", force=True)
     assert len(outlined) == 6
-    with pytest.raises(UsageError, match='no plate "P22". Did you mean "P2"'):
+    with pytest.raises(UsageError, match=r'no plate "P22"\. Did you mean "P2"'):
         study.run(plate="P22")
 
 
 def test_users_text_stays_text(study, tmp_path):
     names = ["=1+1", "<b>x</b>", "../x", "a|b", "O'Neil", "5-FU/LV 10 µM"]
     add_plate(study, "it's [a] plate*", names)
-    before = {path for path in tmp_path.rglob("*")}
+    before = set(tmp_path.rglob("*"))
     assert study.run().ok
     assert hits(study) == dict.fromkeys(names, True)
     assert len(study.sql("SELECT * FROM spheroid_features WHERE treatment = 'O''Neil'")) == 3

@@ -35,6 +35,8 @@ BACKFILL = """mutation($params: LaunchBackfillParams!) { launchPartitionBackfill
 BACKFILL_STATUS = (
     "query($id: String!) { partitionBackfillOrError(backfillId: $id) { ... on PartitionBackfill { status } } }"
 )
+AUTOMATION = """{ repositoriesOrError { ... on RepositoryConnection { nodes {
+    sensors { sensorState { status } } schedules { scheduleState { status } } } } } }"""
 PARTITIONS = """query($key: AssetKeyInput!) { assetNodeOrError(assetKey: $key) { ... on AssetNode {
     partitionKeys partitionStats { numMaterialized } assetMaterializations { partition } } } }"""
 
@@ -114,9 +116,7 @@ def test_a_backfill_from_the_ui_first_brings_its_inputs_up_to_date(study, tmp_pa
         instance.add_dynamic_partitions("spheroid_plates", ["P2"])
 
     with served(study.path) as server:
-        sensor = server.graphql(
-            "{ repositoriesOrError { ... on RepositoryConnection { nodes { sensors { sensorState { id status } } schedules { scheduleState { status } } } } } }"
-        )
+        sensor = server.graphql(AUTOMATION)
         (repository,) = sensor["repositoriesOrError"]["nodes"]
         assert repository["sensors"][0]["sensorState"]["status"] == "RUNNING"
         assert repository["schedules"][0]["scheduleState"]["status"] == "RUNNING"

@@ -22,7 +22,7 @@ def curves(step: Step) -> Output:
         return Output({}, SUPPLIED)
     listing = step.plate.listing
     jobs = {file.path: (work_key(step, file), (file.path, listing.folder / file.path)) for file in listing.data}
-    return Output({CURVES: per_file(step, CURVES, jobs, inspect_curves, chunk=_FILES_PER_TASK)})
+    return Output({CURVES: per_file(step, CURVES, jobs, inspect_curves, chunk=_FILES_PER_TASK, holds_gil=True)})
 
 
 @asset("afm", "plate", reads=["curves"], settings=sorted(AfmSettings.INPUT_KEYS), files=["tables"])
@@ -36,7 +36,9 @@ def maxwell_fits(step: Step) -> Output:
     folder, options = step.plate.listing.folder, step.settings.fit_options()
     files = step.read(CURVES, mapped=False)[["source", "content_hash"]].drop_duplicates().to_numpy()
     jobs = {source: (work_key(step, digest, repr(options)), (source, folder / source)) for source, digest in files}
-    fits = per_file(step, MAXWELL_FITS, jobs, partial(fit_curves, options=options), chunk=_FILES_PER_TASK)
+    fits = per_file(
+        step, MAXWELL_FITS, jobs, partial(fit_curves, options=options), chunk=_FILES_PER_TASK, holds_gil=True
+    )
     if (fits["status"] == "no_tip").any():
         raise UsageError(
             f"The curves of {step.name} do not record the tip, on which every modulus depends. Give it under [afm] "

@@ -15,7 +15,8 @@ from screening_assets.defs.incremental import per_file, work_key
 from screening_assets.defs.planner import Planner
 from screening_assets.defs.step import Step
 from screening_assets.errors import UsageError
-from screening_assets.study.models import BUNDLED, model_folder, model_hash, weight_files
+from screening_assets.segmentation.model import CARD_FILE, WEIGHTS_FILE
+from screening_assets.study.models import BUNDLED, model_folder, model_hash
 from screening_assets.study.schema import IMAGE_ASSAYS
 from screening_assets.study.settings.study import READ_KEYS
 from screening_assets.study.tables import cell, spheroid
@@ -57,8 +58,8 @@ def _imaging(assay: str) -> list[Recipe]:
             {
                 "model": name or BUNDLED,
                 "content_hash": model_hash(folder),
-                "size_bytes": sum(path.stat().st_size for path in weight_files(folder)),
-                "card": (folder / "card.json").read_text(encoding="utf-8"),
+                "size_bytes": (folder / WEIGHTS_FILE).stat().st_size,
+                "card": (folder / CARD_FILE).read_text(encoding="utf-8"),
             }
             for name, folder in folders.items()
         ]

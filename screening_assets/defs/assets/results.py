@@ -22,21 +22,24 @@ def _results(assay: str) -> list[Recipe]:
         """Whether the plate can be believed: its controls, its counts, its focus, and patterns across its wells."""
         from screening_assets import stats
 
+        replicates = step.read(results.replicates(assay))
         verdicts = stats.check_plate(
             step.read(TABLES[f"{assay}_{_MEASURED[assay]}"]),
-            step.read(results.replicates(assay)),
+            replicates,
             focus=_blurred(step) if masks else None,
             confounders=step.notes("plate_map")["confounders"],
             min_items=_FEWEST_ITEMS.get(assay, 0),
         )
-        return Output({results.quality(assay): verdicts}, {"failed": list(verdicts.loc[~verdicts["passed"], "check"])})
+        failed = list(verdicts.loc[~verdicts["passed"], "check"])
+        return Output({results.quality(assay): verdicts}, {"failed": failed}, lambda: _heat_map(replicates))
 
     @asset(assay, "treatment", reads=["plate_map", scored, "effects"], settings=[])
     def dose_response(step: Step) -> Output:
         """The dose at which the treatment has half its full effect (EC50), or why none can be given."""
         from screening_assets import stats
 
-        return Output({results.dose_response(assay): stats.fit_dose_response(step.own_rows(results.contrasts(assay)))})
+        fits = stats.fit_dose_response(step.own_rows(results.contrasts(assay)))
+        return Output({results.dose_response(assay): fits}, picture=lambda: _curves(step, fits))
 
     @asset(assay, "study", reads=["effects", *[scored] * (assay == "spheroid")], settings=[])
     def hits(step: Step) -> Output:
@@ -52,6 +55,24 @@ def _results(assay: str) -> list[Recipe]:
         return Output(tables, {"hits": int(called["hit"].eq(True).sum()), "conditions": len(called)})
 
     return [quality, dose_response, hits]
+
+
+def _heat_map(replicates: pd.DataFrame) -> bytes | None:
+    from screening_assets.report.figures.plate import plate_heat_map
+
+    panel = plate_heat_map(replicates)
+    return panel.png if panel else None
+
+
+def _curves(step: Step, fits: pd.DataFrame) -> bytes | None:
+    if fits["p_value"].isna().all():
+        return None
+    from screening_assets.report.figures.responses import dose_response_curves
+    from screening_assets.report.style import Palette
+
+    replicates, contrasts = step.read(results.replicates(step.assay)), step.own_rows(results.contrasts(step.assay))
+    panel = dose_response_curves(fits, replicates, contrasts, Palette())
+    return panel.png if panel else None
 
 
 def _blurred(step: Step) -> pd.DataFrame:
