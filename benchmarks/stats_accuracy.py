@@ -117,7 +117,7 @@ SERIES: dict[str, tuple[list[Arm], dict[str, Any]]] = {
 
 
 def screening_plate(seed: int) -> pd.DataFrame:
-    """A clean 96-well plate of skewed cells: 12 controls, 6 positives and 26 drugs in 3 wells each, placed at random."""
+    """A clean 96-well plate of skewed cells: 12 controls, 6 positives and 26 drugs in triplicate, placed at random."""
     rng = np.random.default_rng(seed)
     positive = Arm("positive", 6, shift=4, columns={"role": "positive"})
     drugs = [*others(22), *(Arm(f"active {index}", shift=index, spread=1 + index / 2) for index in range(1, 5))]

@@ -37,9 +37,10 @@ def well_list(results: AssayResults) -> dict[str, Any]:
 def file_list(results: AssayResults) -> dict[str, Any]:
     """Each file, with how much of it was usable and its overlay."""
     items = results.measured
+    items = items.loc[items["file"].notna(), ["plate", "source", "file", "well", "status", *CONDITION]]
     source, first = group_rows(items, ["plate", "source"])
     usable = np.bincount(source, items["status"] == "ok", len(first)).astype(int)
-    files = items[["plate", "source", "file", "well", "status", *CONDITION]].iloc[first].assign(usable=usable)
+    files = items.iloc[first].assign(usable=usable)
     rows = [
         [
             *_about(row),

@@ -25,8 +25,8 @@ _PRIVATE = {"inbox"}
 """A report gets mailed, and need not say where the lab keeps its files."""
 
 STATISTICS = (
-    "Each condition was compared with the controls (or its `versus`) on the same plate, in the same group and at the "
-    "same time. The replicate was the well, else the dish; repeated measurements of one specimen counted once. Each "
+    "Each condition was compared with the controls (or its named comparator) on the same plate, in the same group "
+    "and at the same time. The replicate was the well, else the dish; a specimen's measurements counted once. Each "
     "readout had a two-sided t-test with its variance pooled over the plate, plates were averaged with their "
     "disagreement added to the error, and the readouts were combined by the weighted Simes test. Hits have a "
     "Benjamini-Hochberg q of at most 0.05 within their assay; on plates of 50 or more sample treatments they also lie "

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+import pandas as pd
+
 from screening_assets import __version__, atomic
 from screening_assets.report import lookup, methods, summary
 from screening_assets.report.figures.plate import plate_heat_map
@@ -79,7 +81,7 @@ def build_section(results: AssayResults) -> Section:
         "checks": summary.records(checks.assign(assay=results.assay)),
         "panels": panels,
         "fault": fault,
-        "heat_maps": _heat_maps(results, first=set(checks.loc[checks["passed"].eq(False), "plate"])),
+        "heat_maps": _heat_maps(results, failed=checks[checks["passed"].eq(False)]),
         "outliers": outliers,
         "pictures": _treatment_pictures(results),
         "wells": lookup.well_list(results),
@@ -98,10 +100,12 @@ def _panels(results: AssayResults) -> Iterator[Panel]:
     yield from figures.panels(results.table, results.palette)
 
 
-def _heat_maps(results: AssayResults, *, first: set[str]) -> list[dict[str, str]]:
+def _heat_maps(results: AssayResults, *, failed: pd.DataFrame) -> list[dict[str, str]]:
     replicates = results.stored("replicates")
-    plates = sorted(replicates.groupby("plate"), key=lambda plate: plate[0] not in first)[:MOST_HEAT_MAPS]
-    return [_embedded(panel) | {"plate": name} for name, rows in plates if (panel := plate_heat_map(rows))]
+    alarms = {plate: " ".join(rows["detail"]) for plate, rows in failed.groupby("plate")}
+    plates = sorted(replicates.groupby("plate"), key=lambda plate: plate[0] not in alarms)[:MOST_HEAT_MAPS]
+    panels = ((name, plate_heat_map(rows, alarms=alarms.get(name, ""))) for name, rows in plates)
+    return [_embedded(panel) | {"plate": name} for name, panel in panels if panel]
 
 
 def _treatment_pictures(results: AssayResults) -> list[dict[str, str]]:

@@ -17,6 +17,8 @@ SERIES = ["treatment", "group", "time_h", "unit"]
 
 _TREND = 0.01
 _PLATEAU = 0.75
+_BEYOND = 10
+"""An interval that reaches this many times past the tested doses counts as open."""
 _NUMBERS = ("ec50", "ec50_low", "ec50_high", "hill", "bottom", "top", "midpoint", "p_value")
 _USED = ("dose", "weight", "n", "n_comparator", "difference", "scale", "precision", "squares")
 
@@ -116,8 +118,8 @@ def _judge(curve: Curve | None, doses: np.ndarray) -> dict[str, Any]:
     if curve.p_value > _TREND:
         return row | {"reason": "The response is flat: no logistic curve fits clearly better than a level line."}
     row |= {"hill": curve.hill, "bottom": curve.bottom, "top": curve.top, "midpoint": curve.midpoint}
-    no_plateau = np.isnan(curve.high) or logistic(doses[-1], curve.midpoint, curve.hill) < _PLATEAU
-    no_foot = np.isnan(curve.low) or curve.midpoint < doses[0]
+    no_plateau = not curve.high <= doses[-1] * _BEYOND or logistic(doses[-1], curve.midpoint, curve.hill) < _PLATEAU
+    no_foot = not curve.low >= doses[0] / _BEYOND or curve.midpoint < doses[0]
     if no_plateau and no_foot:
         return row | {"reason": "The response changes with dose, but the data bound the EC50 on neither side."}
     if no_plateau:

@@ -13,7 +13,10 @@ HILL_RANGE = (0.5, 6.0)
 _REACH = np.log(100)
 """How far beyond the tested doses the midpoint is sought."""
 _GRID = (81, 17)
+_STEPS = [np.linspace(0, 1, size) for size in _GRID]
 _PASSES = 4
+_RESOLVED = 0.2
+"""The search ends once this share of the grid lies inside the interval."""
 _NEAR_BEST = 40
 _POOR_FIT = 0.01
 
@@ -72,32 +75,42 @@ def fit_logistic(means: Means) -> Curve | None:
         return (misfit + means.squares) / (fit_df + pure_df), fit_df + pure_df
 
     limits = np.log(doses[doses > 0][[0, -1]]) + np.array([-_REACH, _REACH])
-    box = [limits, np.log(HILL_RANGE)]
+    box = [tuple(limits), tuple(np.log(HILL_RANGE))]
+    with np.errstate(divide="ignore"):
+        log_doses = np.log(doses) - limits.mean()
     for _ in range(_PASSES):
-        axes = [np.linspace(*ends, size) for ends, size in zip(box, _GRID, strict=True)]
-        shape = logistic(doses, np.exp(axes[0])[:, None, None], np.exp(axes[1])[:, None])
-        energy, overlap = ((shape @ gram) * shape).sum(-1), shape @ moment
-        # Far below the lowest dose on a plate without a baseline, or far above the highest, every dose looks alike.
-        height = np.divide(overlap, energy, out=np.zeros(_GRID), where=energy > 1e-12 * (shape**2 @ np.diag(gram)))
+        axes = [start + (stop - start) * steps for (start, stop), steps in zip(box, _STEPS, strict=True)]
+        hill = np.exp(axes[1])
+        # `logistic` on the whole grid, with its exponential split into a factor per dose and one per midpoint.
+        odds = np.exp(np.outer(-log_doses, hill))[:, None] * np.exp(np.outer(axes[0] - limits.mean(), hill))
+        shape = 1 / (1 + odds.reshape(len(doses), -1))
+        energy, overlap = np.einsum("dg,dg->g", gram @ shape, shape), moment @ shape
+        # Far beyond the tested doses they all look alike, and only rounding errors are left to fit.
+        height = overlap / np.where(energy > 1e-12 * gram.trace() * shape[-1] ** 2, energy, np.inf)
         misfit = np.maximum(flat - height * overlap, 0)
-        best = np.unravel_index(misfit.argmin(), _GRID)
+        best = misfit.argmin()
         variance, df = noise(misfit[best])
         limit = misfit[best] + variance * scipy.special.fdtri(1, df, 0.95)
-        near = np.nonzero(misfit <= max(limit, np.partition(misfit, _NEAR_BEST, axis=None)[_NEAR_BEST]))
+        if np.count_nonzero(misfit <= limit) > _RESOLVED * len(misfit):
+            break
+        near = np.nonzero(misfit.reshape(_GRID) <= max(limit, np.partition(misfit, _NEAR_BEST)[_NEAR_BEST]))
         box = [
-            axis[np.clip([at.min() - 1, at.max() + 1], 0, len(axis) - 1)] for axis, at in zip(axes, near, strict=True)
+            (axis[max(at.min() - 1, 0)], axis[min(at.max() + 1, len(axis) - 1)])
+            for axis, at in zip(axes, near, strict=True)
         ]
 
-    inside = axes[0][(misfit <= limit).any(axis=1)][[0, -1]]
+    inside = axes[0][(misfit.reshape(_GRID) <= limit).any(axis=1)][[0, -1]]
     half_step = (axes[0][1] - axes[0][0]) / 2
-    low, high = np.where(np.isclose(inside, limits), np.nan, np.exp(inside + np.array([-half_step, half_step])))
-    bottom = float(np.average(means.response - height[best] * shape[best][level], weights=means.weight))
+    low, high = np.where(
+        np.abs(inside - limits) < half_step, np.nan, np.exp(inside + np.array([-half_step, half_step]))
+    )
+    bottom = float(np.average(means.response - height[best] * shape[level, best], weights=means.weight))
     explained = flat - misfit[best]
     return Curve(
-        midpoint=float(np.exp(axes[0][best[0]])),
+        midpoint=float(np.exp(axes[0][best // _GRID[1]])),
         low=low,
         high=high,
-        hill=float(np.exp(axes[1][best[1]])),
+        hill=float(hill[best % _GRID[1]]),
         bottom=bottom,
         top=bottom + height[best],
         p_value=float(scipy.special.fdtrc(3, df, explained / 3 / variance)) if variance > 0 else float(explained <= 0),

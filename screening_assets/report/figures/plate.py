@@ -17,14 +17,18 @@ _UNUSED = (228, 230, 233)
 _LEAST_REACH = 4
 
 
-def plate_heat_map(replicates: pd.DataFrame) -> Panel | None:
-    """One plate's `replicates` at its last time point, on the readouts that weigh most. None without wells."""
+def plate_heat_map(replicates: pd.DataFrame, *, alarms: str = "") -> Panel | None:
+    """One plate's `replicates` at its last time point, or None if it has no wells.
+
+    The readouts shown are those that `alarms`, the text of its failed checks, names, then those that weigh most.
+    """
     wells = replicates[(replicates["replicate"] == "well") & (replicates["weight"] > 0) & replicates["score"].notna()]
     if wells.empty:
         return None
     last = wells["time_h"].max()
     wells = wells if np.isnan(last) else wells[wells["time_h"] == last]
-    readouts = wells.sort_values("weight", ascending=False, kind="stable")["readout"].unique()[:_MOST_READOUTS]
+    readouts = wells.sort_values("weight", ascending=False, kind="stable")["readout"].unique()
+    readouts = sorted(readouts, key=lambda name: f" in {name}" not in alarms)[:_MOST_READOUTS]
     shape = plate_format(*well_positions(wells["replicate_id"].unique()))
 
     pitch = _GRID_PX // shape[1]

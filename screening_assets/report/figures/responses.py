@@ -143,5 +143,9 @@ def _draw_course(axes: Any, course: pd.DataFrame, colour: str) -> None:
         marks = {"marker": MARKERS[index % len(MARKERS)], "markersize": 4, "markevery": -(-len(line) // 12)}
         axes.plot(line["time_h"], line["difference"], color=shade, label=label, **marks)
         axes.fill_between(line["time_h"], line["low"], line["high"], color=shade, alpha=0.25 / len(doses), linewidth=0)
+    # The interval from two plates can be far wider than anything that happened.
+    low, high = min(course["difference"].min(), 0), max(course["difference"].max(), 0)
+    if high > low:
+        axes.set_ylim(np.clip(axes.get_ylim(), low - (high - low) / 2, high + (high - low) / 2))
     if course["dose"].notna().any():
         axes.legend(ncols=1 + (len(doses) > 4), fontsize=7)
