@@ -56,7 +56,8 @@ class Entry:
         blank = {f.name: getattr(other, f.name) for f in fields(self) if getattr(self, f.name) in (None, ())}
         if "names" in blank:
             blank |= {"free_text": other.free_text, "mark": other.mark}
-        return replace(self, **blank | {"carried": tuple((dict(other.carried) | dict(self.carried)).items())})
+        blank["carried"] = tuple((dict(other.carried) | dict(self.carried)).items())
+        return replace(self, **blank)
 
 
 def is_total(cell: str) -> bool:

@@ -109,7 +109,7 @@ def read_supplied(listing: Listing, *, plate: str, options: ReadOptions, known: 
     if not len(table):
         raise InputError(f"{table.name} has no rows of measurements. Export it again.")
 
-    ours = [header for chosen in columns.values() for header in chosen]
+    ours = list(dict.fromkeys(header for chosen in columns.values() for header in chosen))
     spare = [header for header in headers if header not in ours and header != NO_OBJECTS]
     features = choose_features(spare, known=known, listed=options.features, name=table.name)
     if known is None and options.features is None:
@@ -143,7 +143,7 @@ def read_supplied(listing: Listing, *, plate: str, options: ReadOptions, known: 
     cells = [heads.cells(header) for header in [*ours, *carried]]
     rows = [list(row) for row in zip(*cells, strict=True)] if cells else [[]]
     places = [f"row {number}" for number in heads.row_numbers]
-    sheet = Sheet(table.name, [*dict.fromkeys(ours), *carried], rows, places, table.delimiter, form="feature table")
+    sheet = Sheet(table.name, [*ours, *carried], rows, places, table.delimiter, form="feature table")
     keys = [_key(row[: len(ours)], ours, columns) for row in rows]
     return Supplied(table, columns, [f for f in features if f.name in values], values, sheet, keys, source_of, notes)
 
