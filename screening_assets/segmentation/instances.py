@@ -9,7 +9,7 @@ from scipy.special import expit
 from screening_assets.segmentation.targets import CORE, FLOW_X, FLOW_Y, SIZE, UNIT_DIAMETER_PX, diameters_px
 
 _SURE_SPHEROID = 0.8
-_SURE_CELL = 0.5
+_SURE_CELL = 0.25
 _FLOW_STEPS = 60
 
 

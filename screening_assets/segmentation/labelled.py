@@ -11,6 +11,7 @@ from screening_assets.errors import UsageError
 from screening_assets.ingest.images import read_image
 from screening_assets.ingest.listing import list_plate
 from screening_assets.ingest.masks import pair_masks, read_mask
+from screening_assets.segmentation.scaling import clean
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Example:
     def read(self) -> tuple[np.ndarray, np.ndarray]:
         """The image, and its labels numbered from 1."""
         labels = read_mask(self.mask)
-        return read_image(self.image), np.searchsorted(np.union1d(labels, 0), labels).astype(np.int32)
+        return clean(read_image(self.image)), np.searchsorted(np.union1d(labels, 0), labels).astype(np.int32)
 
 
 Split = tuple[list[Example], list[Example]]

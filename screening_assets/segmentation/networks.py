@@ -91,7 +91,9 @@ def object_loss(truth: Any, output: Any, *, flow_weight: float) -> Any:
     size = ops.abs(truth[..., SIZE] - output[..., SIZE]) * ops.cast(inside > 0.99, "float32")
     # A pixel of a small object counts for more, or the few large objects would be all that is learned.
     emphasis = 1 + inside * ops.clip(0.5 - truth[..., SIZE], 0, 1.5) * (flow_weight == 0)
-    return ops.mean(truth[..., 8] * (emphasis * (foreground + 0.5 * core) + flow_weight * flow + 0.2 * size))
+    return ops.mean(
+        truth[..., 8] * (emphasis * (foreground + 0.5 * core) + flow_weight * flow + (0.2 + 0.15 * flow_weight) * size)
+    )
 
 
 class OrthogonalMomentum(keras.optimizers.Adam):

@@ -45,7 +45,7 @@ def cut(image: np.ndarray, affine: np.ndarray, side_px: int, border: int = cv2.B
 def random_patch(rng: Generator, scene: Scene, side_px: int, *, distortion: float) -> tuple[np.ndarray, np.ndarray]:
     """A network input and its truth. `distortion`, from 0 to 1, is how far the optics may be altered."""
     height, width = scene.image.shape
-    zoom = log_uniform(rng, 0.8, 1.25)
+    zoom = log_uniform(rng, 0.8, 1.3)
     extent = np.array([width, height]) - 1
     centre = rng.uniform(0, extent)
     if len(scene.object_pixels) and rng.random() < 0.6:

@@ -19,6 +19,7 @@ def pretrain(
     labelled: Annotated[list[Path] | None, typer.Option(help="Labelled folders to mix with the simulation.")] = None,
     credit: Annotated[list[str] | None, typer.Option(help="Their authors and terms, for the card.")] = None,
     start: Annotated[Path | None, typer.Option(help="A model to continue from. Default: random weights.")] = None,
+    minutes: Annotated[float | None, typer.Option(help="Shorten training to end within this time.")] = None,
     rate: float = 0.004,
     seed: int = 0,
     device: str = "auto",
@@ -26,21 +27,16 @@ def pretrain(
     """Train the small network on simulated images, and write it to OUT."""
     examples = [example for folder in labelled or [] for example in find_examples(folder)]
     training, held = hold_out(examples, 0.08, np.random.default_rng(0)) if examples else ([], [])
-    share = 0.65 if examples else 1.0
+    share = 0.6 if examples else 1.0
     stage = {"steps": steps, "rate": rate, "seed": seed, "simulated_share": share}
-    card = model.Card.model_validate(
-        {
-            "assay": assay,
-            "architecture": "small",
-            "data": {
-                "simulator": f"{assay}_images",
-                "credits": credit or [],
-                "held_out": [e.name for e in held],
-                "trained_on": {e.name: e.image_hash for e in training},
-            },
-            "settings": {"stages": [*(model.read_card(start).settings.get("stages", []) if start else []), stage]},
-        }
-    )
+    data = {
+        "simulator": f"screening_assets.simulate.{assay}_images",
+        "credits": credit or [],
+        "trained_on": {example.name: example.image_hash for example in training},
+        "held_out": [example.name for example in held],
+    }
+    card = model.Card.model_validate({"assay": assay, "architecture": "small", "data": data})
+    earlier = model.read_card(start).settings.get("stages", []) if start else []
     with on_device(choose_device(device), seed=seed):
         from screening_assets.segmentation.networks import named_weights
         from screening_assets.segmentation.small_recipe import small_recipe
@@ -49,11 +45,14 @@ def pretrain(
         recipe = small_recipe(
             assay, training, held, start=weights, steps=steps, rate=rate, simulated_share=share, distortion=1.0
         )
-        checkpoint = out / model.CHECKPOINT_FILE
+        checkpoint, identity = out / model.CHECKPOINT_FILE, repr((card, earlier, stage, minutes))
         with progress_bar() as progress:
-            fit(recipe, seed=seed, minutes=None, checkpoint=checkpoint, identity=repr(card), progress=progress)
+            history = fit(
+                recipe, seed=seed, minutes=minutes, checkpoint=checkpoint, identity=identity, progress=progress
+            )
     model.write_weights(out, named_weights(recipe.network))
-    model.write_card(out, card)
+    stages = [*earlier, stage | {"steps": history[-1]["step"]}]
+    model.write_card(out, card.model_copy(update={"settings": {"stages": stages}}))
     checkpoint.unlink()
 
 

@@ -3,11 +3,28 @@
 import cv2
 import numpy as np
 
+from screening_assets.errors import InputError
 from screening_assets.simulate.optics import blur
 
 _SAMPLED_PIXELS = 40_000
 _IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 _IMAGENET_SD = np.array([0.229, 0.224, 0.225], np.float32)
+
+
+def clean(image: np.ndarray) -> np.ndarray:
+    """The image as float32 from 0 to 1, with missing and hot pixels tamed. All zeros if it shows nothing else."""
+    if image.ndim != 2 or not image.size:
+        raise InputError(f"Segmentation needs one grey plane, and this image has the shape {image.shape}.")
+    image = image.astype(np.float32)
+    finite = np.isfinite(image)
+    if not finite.all():
+        image[~finite] = np.median(image[finite]) if finite.any() else 0
+    smooth = cv2.medianBlur(image, 3)
+    low, high = float(smooth.min()), float(smooth.max())
+    np.clip(image, low - (high - low) / 2, high + (high - low) / 2, out=image)
+    image -= image.min()
+    image /= image.max() or 1
+    return image
 
 
 def resize(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -15,17 +15,18 @@ from screening_assets.segmentation.targets import SIZE, UNIT_DIAMETER_PX, diamet
 
 Procedure = Generator[np.ndarray, np.ndarray, np.ndarray]
 
-CELL_DIAMETER_PX = 28.0
+CELL_DIAMETER_PX = 34.0
 _LARGEST_SPHEROID_PX = 130.0
 _TYPICAL_SPHEROID_PX = 32.0
 _OUTLINE_DIAMETER_PX = 260.0
 _MOST_ZOOM = 2.5
 _PASSES = 4
+_FEW_OBJECTS = 12
 
 
 def first_scale(assay: str, shape: tuple[int, ...]) -> float:
     """Where the search starts. A spheroid may fill the frame; a cell is a small part of it."""
-    return min(1.0, (176 if assay == "spheroid" else 704) / max(shape))
+    return min(1.0, (176 if assay == "spheroid" else 768) / max(shape))
 
 
 def working_scale(assay: str, shape: tuple[int, ...], diameters: np.ndarray) -> float:
@@ -57,7 +58,7 @@ def with_small_network(image: np.ndarray, assay: str) -> Procedure:
         scale = 2 ** (round(4 * np.log2(wanted)) / 4)
 
     logits = cv2.resize(instances.foreground_logits(output), image.shape[::-1], interpolation=cv2.INTER_LINEAR)
-    if assay == "spheroid" and len(diameters):
+    if assay == "spheroid" and 0 < len(diameters) <= _FEW_OBJECTS:
         yield from _sharpen_outlines(image, labels, logits, scale)
     return instances.tidy(instances.paint(labels, logits), fill_holes=assay == "cell")
 
@@ -102,4 +103,5 @@ def _sharpen_outlines(
         )
         output = yield _network_input(image[box], closer)
         fine = cv2.resize(instances.foreground_logits(output), logits[box].shape[::-1])
-        logits[box] = 0.5 * logits[box] + np.clip(fine, -2.5, 2.5)
+        depth = cv2.distanceTransform((logits[box] > 0).view(np.uint8), cv2.DIST_L2, 3) * scale
+        logits[box] = np.where(depth > 4, logits[box], 0.6 * logits[box] + np.clip(0.7 * fine, -2.5, 2.5))

@@ -9,8 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from screening_assets.errors import InputError
-from screening_assets.segmentation import search, small_unet
+from screening_assets.segmentation import scaling, search, small_unet
 from screening_assets.segmentation.devices import KerasRunner, choose_device
 from screening_assets.segmentation.model import CARD_FILE, WEIGHTS_FILE, read_card, read_weights
 from screening_assets.segmentation.tiling import Runner, run_tiled
@@ -43,7 +42,7 @@ class Segmenter:
             yield from self._segment_batch(batch)
 
     def _segment_batch(self, images: list[np.ndarray]) -> list[np.ndarray]:
-        images = [_grey(image) for image in images]
+        images = [scaling.clean(image) for image in images]
         procedure = search.with_small_network if self._small else search.with_paper_network
         running = {i: procedure(image, self.assay) for i, image in enumerate(images) if image.any()}
         labels = [np.zeros(image.shape, np.int32) for image in images]
@@ -69,19 +68,6 @@ def load_segmenter(model: Path, *, device: str = "auto", batch_size: int = 8) ->
 @functools.lru_cache(maxsize=4)
 def _load(model: Path, device: str, batch_size: int, stamp: tuple) -> Segmenter:
     return Segmenter(model, device=device, batch_size=batch_size)
-
-
-def _grey(image: np.ndarray) -> np.ndarray:
-    """The image as float32 from 0 to 1; all zeros if it is constant."""
-    if image.ndim != 2 or not image.size:
-        raise InputError(f"Segmentation needs one grey plane, and this image has the shape {image.shape}.")
-    image = image.astype(np.float32)
-    finite = np.isfinite(image)
-    if not finite.all():
-        image[~finite] = np.median(image[finite]) if finite.any() else 0
-    image -= image.min()
-    image /= image.max() or 1
-    return image
 
 
 def _read_ahead(images: Iterator[np.ndarray], count: int) -> Iterator[np.ndarray]:

@@ -15,7 +15,7 @@ from screening_assets.simulate import cell_images, spheroid_images
 
 _SIMULATORS = {"spheroid": spheroid_images.random_scene, "cell": cell_images.random_scene}
 _BATCH_SIZE_AND_SIDE = {"spheroid": (5, 160), "cell": (8, 128)}
-_PATCHES_PER_SCENE = {"spheroid": 5, "cell": 9}
+_PATCHES_PER_SCENE = {"spheroid": 5, "cell": 11}
 _IMAGES_IN_MEMORY = 80
 _EPOCH_STEPS = 150
 
@@ -78,7 +78,7 @@ def _scenes(assay: str, example: Example) -> list[tuple[Scene, float]]:
     diameters = diameters[diameters > 0]
     first = search.first_scale(assay, image.shape)
     working = search.working_scale(assay, image.shape, diameters) if len(diameters) else min(1.0, 2.6 * first)
-    other = working / 2 if assay == "cell" else search.outline_scale(working, diameters.max(initial=1))
-    shares = ((working, 0.78), (first, 0.12), (other, 0.1))
+    other = 0.55 * working if assay == "cell" else search.outline_scale(working, diameters.max(initial=1))
+    shares = ((working, 0.72), (first, 0.16), (other, 0.12))
     weight = (4 + len(diameters)) ** 0.5
     return [(Scene.of(image, labels, flows=assay == "cell", scale=scale), weight * share) for scale, share in shares]

@@ -54,35 +54,37 @@ def render_cells(
     return np.clip(0.45 * np.exp(blur(light, 0.6)) + 0.006 * texture(rng, labels.shape, 1), 0, 1)
 
 
-def random_scene(rng: Generator, side_px: int = 192) -> tuple[np.ndarray, np.ndarray]:
+def random_scene(rng: Generator, side_px: int = 208) -> tuple[np.ndarray, np.ndarray]:
     """A random image and its labels. Most cells are near the network's working size; the rest teach it to tell size."""
     shape = (side_px, side_px)
-    diameter = 28 * rng.lognormal(0, 0.2) if rng.random() < 0.8 else log_uniform(rng, 10, 90)
-    kind = rng.choice(["epithelial", "fibroblast", "neuronal", "round", "none"], p=[0.42, 0.3, 0.18, 0.06, 0.04])
-    cover = log_uniform(rng, 0.05, 0.5) if rng.random() < 0.35 or kind == "round" else rng.uniform(0.4, 1.5)
+    diameter = 34 * rng.lognormal(0, 0.22) if rng.random() < 0.7 else log_uniform(rng, 13, 100)
+    kind = rng.choice(["epithelial", "fibroblast", "neuronal", "round", "none"], p=[0.52, 0.26, 0.14, 0.05, 0.03])
+    cover = log_uniform(rng, 0.1, 0.5) if rng.random() < 0.4 or kind == "round" else rng.uniform(0.4, 1.5)
     count = min(220, 1 + int(cover * (side_px / diameter) ** 2 * 1.4)) * (kind != "none")
     rounded = rng.random(count) < (0.9 if kind == "round" else log_uniform(rng, 0.01, 0.2))
     spread = rng.uniform(0.12, 0.33)
     # Cells that press on each other end up smaller than they would be alone.
-    swell = 1.25 if kind == "epithelial" and cover > 0.4 else 1.05
-    cells = [_random_cell(rng, kind, diameter * swell * rng.lognormal(0, spread), ball) for ball in rounded]
-    spacing = rng.uniform(0.52, 0.75) if kind == "epithelial" else rng.uniform(0.55, 0.95)
+    swell, tension = 1.2 if kind == "epithelial" else 1.05, rng.uniform(0.2, 1.2)
+    cells = [_random_cell(rng, kind, diameter * swell * rng.lognormal(0, spread), ball, tension) for ball in rounded]
+    spacing = rng.uniform(0.5, 0.75) if kind == "epithelial" else rng.uniform(0.55, 0.95)
     clumping = rng.uniform(0.6, 0.97) if kind == "epithelial" else rng.uniform(0, 0.9)
     labels = arrange_cells(rng, shape, cells, spacing=spacing, clumping=clumping, alignment=rng.uniform(0, 0.9))
+    if kind == "epithelial" and rng.random() < 0.7:
+        # A colony has one smooth edge, with no notch to show where its cells meet.
+        labels = _spread(labels, blur((labels > 0).astype(np.float32), diameter * rng.uniform(0.1, 0.25)) > 0.45)
     labels = _crumple(rng, labels, diameter)
 
     look = _random_look(rng, kind, diameter)
     thickness = _thickness(rng, labels, look, np.r_[False, rounded], rng.lognormal(0, 0.35, count + 1))
-    for _ in range(rng.integers(0, 3)):
-        places = rng.uniform(0, shape, (int(log_uniform(rng, 2, 200) * min(1, 28 / diameter)), 2))
-        thickness -= rng.uniform(0.2, 1.2) * optics.specks(rng, shape, places, diameter * log_uniform(rng, 0.025, 0.09))
-    if rng.random() < 0.1:
-        thickness += rng.uniform(-0.6, 0.8) * optics.fibres(rng, shape)
-    light = _contrast(rng, thickness, look)
+    light = _contrast(rng, thickness + _debris(rng, shape, diameter), look)
+    # People draw a cell's outline around its edge, not through it, and the labelled images must agree with these.
+    labels = _spread(
+        labels, cv2.dilate((labels > 0).view(np.uint8), cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))) > 0
+    )
     light *= log_uniform(rng, 0.4, 1.0)
-    if rng.random() < 0.4:
+    if rng.random() < 0.5:
         # Plate imagers flatten and sharpen their frames, which leaves little but edges and organelles.
-        image = 1 + 0.9 * np.tanh(1.5 * (light - blur(light, max(1, diameter * log_uniform(rng, 0.04, 0.2)))))
+        image = 1 + 0.9 * np.tanh(1.5 * (light - blur(light, max(1, diameter * log_uniform(rng, 0.03, 0.15)))))
     else:
         image = np.exp(np.clip(light, -2, 0.9) + 0.3 * optics.uneven_light(rng, shape))
     if rng.random() < 0.07:
@@ -90,13 +92,13 @@ def random_scene(rng: Generator, side_px: int = 192) -> tuple[np.ndarray, np.nda
         outside = optics.radius_from(shape, side_px / 2, side_px * rng.uniform(0.6, 1) - radius) - radius
         image = np.where(outside > 0, 1, image) * optics.vessel_wall(rng, outside)
         labels[outside > 0] = 0
-    image = optics.camera(rng, image, noise=log_uniform(rng, 0.003, 0.03))
+    image = optics.camera(rng, image, noise=log_uniform(rng, 0.003, 0.025))
     if rng.random() < 0.07:
         optics.burn_in_caption(rng, image, labels)
     return image, labels
 
 
-def _random_cell(rng: Generator, kind: str, diameter: float, rounded: bool) -> Phenotype:
+def _random_cell(rng: Generator, kind: str, diameter: float, rounded: bool, tension: float) -> Phenotype:
     uniform, integers = rng.uniform, rng.integers
     if rounded:
         size = diameter * (1 if kind == "round" else uniform(0.45, 0.75))
@@ -105,32 +107,65 @@ def _random_cell(rng: Generator, kind: str, diameter: float, rounded: bool) -> P
         return Phenotype(diameter, log_uniform(rng, 1.1, 5), int(integers(2, 6)), uniform(0.3, 1.4), rng.poisson(0.25))
     if kind == "neuronal":
         return Phenotype(diameter, uniform(1.1, 3.2), int(integers(2, 5)), uniform(0.4, 1.4), rng.poisson(1), 0.07)
-    return Phenotype(diameter, 1 + rng.exponential(0.45), int(integers(0, 6)), uniform(0, 0.6), 0, uniform(0.05, 0.13))
+    return Phenotype(
+        diameter,
+        1 + rng.exponential(0.2 + 0.4 * tension),
+        int(integers(0, 6)),
+        tension * uniform(0, 0.6),
+        0,
+        uniform(0.04, 0.11),
+    )
+
+
+def _spread(labels: np.ndarray, region: np.ndarray) -> np.ndarray:
+    """Give each pixel of `region` to the nearest cell."""
+    if not labels.any():
+        return labels
+    outside = (labels == 0).view(np.uint8)
+    nearest = cv2.distanceTransformWithLabels(outside, cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL)[1]
+    return np.where(region, labels[labels > 0][nearest - 1], labels)
+
+
+def _debris(rng: Generator, shape: tuple[int, int], diameter: float) -> np.ndarray:
+    """The optical thickness of what is no cell: specks, lint, ragged clumps, and things afloat above the focus."""
+    debris = np.zeros(shape, np.float32)
+    for _ in range(rng.integers(0, 3)):
+        places = rng.uniform(0, shape, (int(log_uniform(rng, 2, 200) * min(1, 28 / diameter)), 2))
+        debris -= rng.uniform(0.2, 1.2) * optics.specks(rng, shape, places, diameter * log_uniform(rng, 0.02, 0.08))
+    if rng.random() < 0.1:
+        debris += rng.uniform(-0.6, 0.8) * optics.fibres(rng, shape)
+    if rng.random() < 0.3:
+        seeds = np.repeat(rng.uniform(0, shape, (rng.integers(1, 5), 2)), 14, axis=0)
+        places = seeds + rng.normal(0, diameter * rng.uniform(0.03, 0.2, 2), seeds.shape)
+        clumps = optics.specks(rng, shape, places, diameter * rng.uniform(0.04, 0.1))
+        debris -= rng.uniform(0.4, 1.5) * blur(clumps, log_uniform(rng, 0.3, 3))
+    return debris
 
 
 def _crumple(rng: Generator, labels: np.ndarray, diameter: float) -> np.ndarray:
     rows, columns = np.indices(labels.shape, dtype=np.float32)
-    size, grain = diameter * rng.uniform(0.003, 0.028), diameter * rng.uniform(0.2, 0.4)
+    size, grain = diameter * log_uniform(rng, 0.003, 0.028), diameter * rng.uniform(0.2, 0.4)
     x, y = (axis + size * texture(rng, labels.shape, grain) for axis in (columns, rows))
     return cv2.remap(labels.astype(np.float32), x, y, cv2.INTER_NEAREST, None, cv2.BORDER_REPLICATE).astype(np.int32)
 
 
 def _random_look(rng: Generator, kind: str, diameter: float) -> Look:
-    uniform, zoom = rng.uniform, diameter / 28
+    uniform, zoom = rng.uniform, diameter / 32
     flat = kind != "neuronal" and rng.random() < 0.65
+    grain = log_uniform(rng, 0.025, 0.2)
     look = Look(
-        lamella=log_uniform(rng, 0.04, 0.35),
-        dome=uniform(0.05, 0.5) if flat else uniform(0.4, 1.5),
+        lamella=log_uniform(rng, 0.025, 0.3),
+        dome=log_uniform(rng, 0.06, 0.5) if flat else uniform(0.4, 1.5),
         edge_px=zoom * log_uniform(rng, 1, 7),
-        ruffles=uniform(0, 0.4),
-        junctions=log_uniform(rng, 0.04, 0.6) * (1 if rng.random() < 0.8 else -0.5),
+        ruffles=log_uniform(rng, 0.02, 0.45),
+        junctions=(0.06 + grain) * log_uniform(rng, 0.4, 3) * (1 if rng.random() < 0.8 else -0.5),
         nucleus=uniform(-0.25, 0.12),
-        nucleus_size=uniform(0.33, 0.6),
-        envelope=sometimes(rng, 0.7, -0.12, 0.2),
-        nucleoli=sometimes(rng, 0.9, 0.15, 0.9),
-        granules=log_uniform(rng, 0.08, 0.8),
-        vacuoles=sometimes(rng, 0.4, 0, 0.7),
-        grain=log_uniform(rng, 0.025, 0.16),
+        nucleus_size=uniform(0.35, 0.62),
+        envelope=(0.05 + grain) * sometimes(rng, 0.75, -1.2, 1.5),
+        nucleoli=(0.1 + grain) * sometimes(rng, 0.92, 1.5, 5),
+        granules=grain * log_uniform(rng, 1.5, 7),
+        vacuoles=grain * sometimes(rng, 0.4, 0, 5),
+        grain=grain,
         grain_px=max(1, zoom * uniform(1, 2.2)),
         halo_px=max(0.9, zoom * log_uniform(rng, 1.1, 8)),
         glare=sometimes(rng, 0.7, 0, 1.5),
@@ -172,22 +207,24 @@ def _thickness(rng: Generator, labels: np.ndarray, look: Look, rounded: np.ndarr
     thickness -= look.junctions * 2 * blur(contact, rng.uniform(0.5, 1.0)) * patchy
     organelles = look.nucleus * nucleus + look.envelope * body * np.exp(-(((distance - 1) * 7) ** 2))
 
-    cytoplasm = each(grainy) * body * (1 - rng.uniform(0.5, 0.95) * nucleus)
-    inner = np.exp(-((distance / rng.uniform(1.6, 3.5)) ** 2))
-    organelles += look.grain * cytoplasm * (0.4 + inner) * texture(rng, shape, look.grain_px)
-    organelles += look.grain * 0.5 * body * texture(rng, shape, 3 * look.grain_px)
+    cytoplasm = each(grainy) * body * (1 - rng.uniform(0.65, 0.95) * nucleus)
+    # Organelles crowd around the nucleus, and leave a spread cell's rim almost clear.
+    inner = np.exp(-((distance / rng.uniform(1.4, 2.7)) ** 4)) * np.minimum(depth / rng.uniform(1, 4), 1)
+    cytoplasm *= inner + (1 - inner) * rng.uniform(0.1, 0.8)
+    organelles += look.grain * cytoplasm * 1.3 * texture(rng, shape, look.grain_px)
+    organelles += look.grain * 0.25 * body * texture(rng, shape, 3 * look.grain_px)
     for strength, grain in ((look.granules, look.grain_px), (-look.vacuoles, 1.6 * look.grain_px)):
-        dots = np.clip(2 * (texture(rng, shape, grain) + inner - rng.uniform(1.4, 2.3)), 0, 1)
+        dots = np.clip(2 * (texture(rng, shape, grain) + inner - rng.uniform(1.3, 2.3)), 0, 1)
         organelles += strength * cytoplasm * dots
     owners = np.repeat(np.arange(1, count), rng.integers(1, rng.integers(3, 6), count - 1))
     sizes = radii[owners] * look.nucleus_size
     places = centres[owners] + rng.normal(0, 0.33, (len(owners), 2)) * sizes[:, None]
-    spots = optics.discs(shape, places, sizes * rng.uniform(0.05, 0.22, len(owners)), rng.uniform(0.4, 1, len(owners)))
+    spots = optics.discs(shape, places, sizes * rng.uniform(0.08, 0.24, len(owners)), rng.uniform(0.4, 1, len(owners)))
     thickness += organelles + look.nucleoli * spots * nucleus
 
     if rounded.any():
         height = np.minimum(depth / each(radii), 1)
-        ball = each(rng.uniform(1.2, 3, count)) * np.sqrt(height * (2 - height))
+        ball = each(rng.uniform(0.8, 3, count)) * np.sqrt(height * (2 - height))
         ball += each(rng.uniform(0.05, 0.4, count)) * texture(rng, shape, 1.5 * look.grain_px)
         thickness = np.where(rounded[labels], ball, thickness)
     return blur(thickness, 0.45)
@@ -214,7 +251,7 @@ def _nuclei(rng: Generator, labels: np.ndarray, depth: np.ndarray, radii: np.nda
 def _contrast(rng: Generator, thickness: np.ndarray, look: Look) -> np.ndarray:
     """The log intensity. Beyond a quarter wave phase contrast reverses, so thick cells glare."""
     shift = thickness - rng.uniform(0.85, 1) * blur(thickness, look.halo_px)
-    light = look.phase * (look.glare * np.minimum(shift * shift, 1.5) - np.tanh(shift)) * (1 + 1.5 / look.halo_px)
+    light = look.phase * (look.glare * np.minimum(shift * shift, 2) - np.tanh(shift)) * (1 + 1.5 / look.halo_px)
     if look.relief:
         light += look.relief * optics.slope(thickness, rng.uniform(0, 2 * np.pi))
     if look.defocus:

@@ -43,7 +43,7 @@ def arrange_cells(
     for index, cell in enumerate(cells):
         gaps = spacing * (widths + widths[index]) / 2
         tries = rng.uniform(0, shape[1], 12) + 1j * rng.uniform(0, shape[0], 12)
-        if placed and rng.random() < clumping:
+        if len(placed) > 1 and rng.random() < clumping:
             hosts = rng.choice(placed, 12)
             tries = centres[hosts] + gaps[hosts] * rng.uniform(1, 1.25, 12) * np.exp(1j * rng.uniform(0, 7, 12))
         free = (abs(tries[:, None] - centres) >= gaps).all(axis=1)

@@ -13,6 +13,7 @@ from scipy import ndimage
 
 from screening_assets.simulate import optics
 from screening_assets.simulate.optics import blur, log_uniform, sometimes, texture
+from screening_assets.simulate.spheroid_shapes import random_shape
 
 
 @dataclass(frozen=True)
@@ -33,49 +34,8 @@ class Look:
     membranes: float = 0.0
     relief: float = 0.0
     unevenness: float = 0.2
+    fraying: float = 0.0
     defocus_px: float = 0.6
-
-
-def spheroid_shape(
-    rng: Generator,
-    diameter_px: float,
-    *,
-    elongation: float = 1.0,
-    lobes: float = 0.03,
-    roughness: float = 0.01,
-    buds: int = 0,
-    spikes: int = 0,
-    holes: int = 0,
-) -> np.ndarray:
-    """One connected shape, as a boolean array cropped to it. `lobes` and `roughness` are shares of the radius."""
-    radius = diameter_px / 2
-    angle = np.linspace(0, 2 * np.pi, 180, endpoint=False)
-    orders = np.arange(2, 40)
-    amplitudes = rng.normal(size=len(orders)) * (lobes * (2 / orders) ** 1.5 + roughness / np.sqrt(orders))
-    reach = radius * np.exp(amplitudes @ np.cos(orders[:, None] * angle + rng.uniform(0, 7, (len(orders), 1))))
-    heading = np.exp(1j * rng.uniform(0, np.pi))
-    outline = reach * (np.cos(angle) * elongation**0.5 + 1j * np.sin(angle) / elongation**0.5) * heading
-    half = int(np.abs(outline).max() * (1.7 if spikes or buds else 1)) + 3
-    canvas = np.zeros((2 * half, 2 * half), np.uint8)
-
-    def points(places: np.ndarray) -> np.ndarray:
-        return np.round(np.c_[places.real, places.imag] + half).astype(np.int32)
-
-    cv2.fillPoly(canvas, [points(outline)], 1)
-    bud_px = radius * log_uniform(rng, 0.08, 0.45)
-    for x, y in points(rng.choice(outline, buds) * rng.uniform(0.85, 1, buds)).tolist():
-        cv2.circle(canvas, (x, y), int(bud_px * rng.uniform(0.6, 1.2)), 1, -1)
-    for base in rng.choice(outline, spikes):
-        side = 1j * base / abs(base) * max(1.5, radius * rng.uniform(0.03, 0.13))
-        tip = base * rng.uniform(1.1, 1.65) * np.exp(1j * rng.normal(0, 0.1))
-        cv2.fillPoly(canvas, [points(np.array([0.85 * base + side, tip, 0.85 * base - side]))], 1)
-    for x, y in points(rng.choice(outline, holes) * rng.uniform(0.1, 0.7, holes)).tolist():
-        axes = (radius * rng.uniform(0.08, 0.25, 2)).astype(int).tolist()
-        cv2.ellipse(canvas, (x, y), axes, rng.uniform(0, 180), 0, 360, 0, -1)
-    _, parts, stats, _ = cv2.connectedComponentsWithStats(canvas)
-    largest = 1 + stats[1:, cv2.CC_STAT_AREA].argmax()
-    left, top, width, height = stats[largest, :4]
-    return parts[top : top + height, left : left + width] == largest
 
 
 def render_spheroids(labels: np.ndarray, *, rng: Generator, look: Look | None = None, debris: int = 20) -> np.ndarray:
@@ -93,19 +53,19 @@ def random_scene(rng: Generator, side_px: int = 208) -> tuple[np.ndarray, np.nda
     """A random image and its labels: one spheroid, a scatter of colonies, a field of organoids, or nothing."""
     shape = (side_px, side_px)
     light, labels = np.zeros(shape, np.float32), np.zeros(shape, np.int32)
-    kind = rng.choice(["single", "colonies", "field", "empty"], p=[0.42, 0.1, 0.42, 0.06])
-    family = rng.choice(["dense", "translucent", "phase", "bright", "faint"], p=[0.3, 0.33, 0.2, 0.09, 0.08])
+    kind = rng.choice(["single", "colonies", "field", "empty"], p=[0.48, 0.1, 0.36, 0.06])
+    family = rng.choice(["dense", "translucent", "phase", "bright", "faint"], p=[0.36, 0.31, 0.18, 0.07, 0.08])
     diameter = log_uniform(rng, 9, 75) if kind == "field" else log_uniform(rng, 16 if rng.random() < 0.3 else 50, 230)
     centre = side_px * rng.normal(0.5, 0.08, 2) + rng.normal(0, max(0, diameter - 130) / 2, 2)
     outside = _vessel(rng, shape, centre, diameter, crowded=kind == "field")
     look = _random_look(rng, family, diameter)
 
     if kind == "field" or rng.random() < 0.2:
-        for _ in range(rng.integers(0, 12)):
+        for _ in range(rng.integers(0, 14)):
             _add_ghost(rng, light, log_uniform(rng, 6, 70), look)
     previous, clumping = centre, sometimes(rng, 0.5, 0, 0.6)
     for number, size in enumerate(_sizes(rng, kind, diameter, side_px), start=1):
-        mask = _random_shape(rng, size, tidy=kind == "field")
+        mask = random_shape(rng, size, tidy=kind == "field")
         if kind == "field" and rng.random() > clumping:
             place = rng.uniform(0, side_px, 2)
         else:
@@ -126,6 +86,13 @@ def random_scene(rng: Generator, side_px: int = 208) -> tuple[np.ndarray, np.nda
     strength = 0.25 if family == "faint" else 1.0
     light += strength * _litter(rng, labels, centre, diameter, around=kind != "field") * (outside < 0)
     light += strength * optics.uneven_light(rng, shape)
+    if rng.random() < (0.5 if family == "bright" else 0.1):
+        # A round-bottomed well is a lens, and lights its middle very differently from its sides.
+        bowl = optics.radius_from(shape, *centre) / max(diameter, side_px * rng.uniform(0.25, 0.6))
+        light += (
+            rng.uniform(-1.5, 1.5 if family == "bright" else 0.4) * np.minimum(bowl, 1.3) ** rng.uniform(1.5, 4) / 1.5
+        )
+        light += rng.uniform(0, 0.12) * np.sin(bowl * rng.uniform(5, 25)) * (bowl > 0.6)
     image = np.exp(np.clip(light, -5, 2)) * (0.35 if family == "bright" else 1)
     if outside.max() > -20:
         image *= optics.vessel_wall(rng, outside)
@@ -142,20 +109,6 @@ def _sizes(rng: Generator, kind: str, diameter: float, side_px: int) -> list[flo
         return sorted(np.clip(sizes, 8, 150).tolist(), reverse=True)
     others = {"single": rng.poisson(0.25), "colonies": rng.integers(2, 9), "empty": 0}[kind]
     return [diameter] * (kind != "empty") + [max(9, diameter * rng.uniform(0.2, 0.7)) for _ in range(others)]
-
-
-def _random_shape(rng: Generator, diameter: float, *, tidy: bool) -> np.ndarray:
-    wild = 0.35 if tidy else 1.0
-    return spheroid_shape(
-        rng,
-        diameter,
-        elongation=1 + rng.exponential(0.1 + 0.15 * wild),
-        lobes=log_uniform(rng, 0.01, 0.06 + 0.2 * wild),
-        roughness=sometimes(rng, 0.7 * wild, 0, 0.06),
-        buds=int(sometimes(rng, 0.3 * wild + 0.05, 1, 14)),
-        spikes=int(sometimes(rng, 0.17 * wild, 2, 35)) * (diameter > 30),
-        holes=int(sometimes(rng, 0.08, 1, 4)) * (diameter > 60 and not tidy),
-    )
 
 
 def _random_look(rng: Generator, family: str, diameter: float) -> Look:
@@ -187,6 +140,9 @@ def _random_look(rng: Generator, family: str, diameter: float) -> Look:
     if family == "faint":
         faint = replace(look, absorption=uniform(-0.03, 0.15), rim=look.rim / 5, halo=look.halo / 4, core=0.0)
         return replace(faint, grain=uniform(0.04, 0.12), grain_px=uniform(1, 3), mottle=0.02, relief=0.0)
+    if diameter > 45 and rng.random() < 0.45:
+        frayed = replace(look, fraying=uniform(0.06, 0.22), rim=look.rim / 3, halo=0.0, lumen=0.0, membranes=0.0)
+        return replace(frayed, grain=uniform(0.02, 0.1), grain_px=uniform(1, 2.2), absorption=uniform(0.4, 2))
     return look
 
 
@@ -204,7 +160,7 @@ def _vary(rng: Generator, look: Look, diameter: float, *, depth_of_field: bool) 
 
 def _contrast(rng: Generator, mask: np.ndarray, look: Look) -> np.ndarray:
     """One object's log contrast, on its mask's box with an equal margin on every side."""
-    margin = int(2.5 * (look.halo_px + look.defocus_px)) + 2
+    margin = int(2.5 * (look.halo_px + look.defocus_px) + look.fraying * max(mask.shape)) + 2
     inside = cv2.copyMakeBorder(mask.astype(np.uint8), margin, margin, margin, margin, cv2.BORDER_CONSTANT)
     shape, body = inside.shape, inside.astype(np.float32)
     depth = cv2.distanceTransform(inside, cv2.DIST_L2, 5)
@@ -226,6 +182,12 @@ def _contrast(rng: Generator, mask: np.ndarray, look: Look) -> np.ndarray:
         light -= look.membranes * body * np.exp(-12 * texture(rng, shape, 2.5 * look.grain_px) ** 2)
     if look.relief:
         light += look.relief * radius**0.5 * optics.slope(blur(thickness, 1), rng.uniform(0, 2 * np.pi))
+    if look.fraying:
+        # Where cells crawl out, the edge is a gradual, grainy slope.
+        frayed = 0.5 + 0.5 * np.tanh(2 * texture(rng, shape, 1.5 * radius) + rng.uniform(0, 2.5))
+        fringe = np.exp(-((signed / (1.5 * look.fraying * radius)) ** 2))
+        light += frayed * np.exp(-((inward / 0.6) ** 2)) * (blur(light, look.fraying * radius) - light)
+        light += frayed * fringe * rng.uniform(0.03, 0.14) * texture(rng, shape, look.grain_px)
     return blur(light, look.defocus_px)
 
 
@@ -235,10 +197,10 @@ def _add_ghost(rng: Generator, light: np.ndarray, diameter: float, look: Look) -
     light += rng.uniform(-0.35, 0.1) * np.exp(-(((distance - rng.uniform(0, 0.8)) / rng.uniform(0.35, 0.7)) ** 2))
     light += sometimes(rng, 0.5, 0, 0.6) * np.exp(-((distance / rng.uniform(0.2, 0.5)) ** 2))
     light += sometimes(rng, 0.5, 0, 0.15) * np.exp(-(((distance - 1.4) / 0.3) ** 2))
-    if rng.random() < 0.3:
-        mask = _random_shape(rng, diameter, tidy=True)
-        far = replace(look, defocus_px=2.5 + diameter * rng.uniform(0.08, 0.2))
-        _add(light, 0.6 * _contrast(rng, mask, far), *rng.integers(0, light.shape), mask)
+    if rng.random() < 0.45:
+        mask = random_shape(rng, diameter, tidy=True)
+        far = replace(look, defocus_px=2 + diameter * rng.uniform(0.07, 0.18))
+        _add(light, rng.uniform(0.4, 0.9) * _contrast(rng, mask, far), *rng.integers(0, light.shape), mask)
 
 
 def _litter(rng: Generator, labels: np.ndarray, centre: np.ndarray, diameter: float, *, around: bool) -> np.ndarray:
@@ -257,13 +219,20 @@ def _litter(rng: Generator, labels: np.ndarray, centre: np.ndarray, diameter: fl
         distance = diameter * (0.48 + rng.exponential(log_uniform(rng, 0.05, 0.5), count))
         places = centre + distance[:, None] * np.c_[np.sin(heading), np.cos(heading)]
         litter += rng.uniform(0.25, 0.8) * optics.specks(rng, shape, places, cell_px)
+    if around and labels.any() and rng.random() < 0.2:
+        # Shed cells too small to tell apart make a grainy cloud that thins out with no edge.
+        reach = optics.radius_from(shape, *(centre + rng.normal(0, 0.15 * diameter, 2))) / diameter
+        cloud = np.exp(-((reach / rng.uniform(0.5, 0.9)) ** 2) + 0.4 * texture(rng, shape, diameter / 3))
+        litter += cloud * (rng.uniform(0.08, 0.3) * texture(rng, shape, rng.uniform(1, 2.5)) - rng.uniform(0, 0.25))
     return litter * (1 - 0.8 * (labels > 0).astype(np.float32))
 
 
 def _vessel(rng: Generator, shape: tuple[int, int], centre: np.ndarray, diameter: float, crowded: bool) -> np.ndarray:
     """Each pixel's distance beyond the wall of a round or square vessel. Most frames show no wall."""
-    if rng.random() > 0.3:
+    if rng.random() > 0.33:
         return np.full(shape, -1e3, np.float32)
+    if diameter < 70 and rng.random() < 0.45:
+        return optics.radius_from(shape, *(rng.normal(0.5, 0.02, 2) * shape)) - shape[0] * rng.uniform(0.33, 0.52)
     radius = max(diameter * 0.85, shape[0] * log_uniform(rng, 0.45 if crowded else 0.25, 1.6 if crowded else 0.8))
     y, x = centre + rng.uniform(-0.65, 0.65, 2) * (radius - diameter * 0.7)
     if rng.random() < 0.2:
