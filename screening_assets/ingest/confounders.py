@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from screening_assets.ingest.columns import fold
+from screening_assets.ingest.columns import fold, meaning
+from screening_assets.ingest.doses import known_unit
 from screening_assets.ingest.features import is_bookkeeping, is_factor
 from screening_assets.ingest.folders import FOLDER
 
@@ -14,6 +15,7 @@ _HARMLESS = re.compile(
     r"(?:map|source|src|well|plate)*(?:row|col|column|well|plate|barcode)(?:name|id|number|position)?|"
     r"site|field(?:id)?|channel.*|series|frame|.*position[xyz]|abstime|filelocation|split|reference|order"
 )
+_AMOUNT = re.compile(r"dos[aei]|[ck]on[cz]|mol(?:es?|ar)?(?![a-z])|duration|incubation", re.IGNORECASE)
 _MOST_LEVELS = 24
 
 
@@ -22,6 +24,11 @@ def is_harmless(header: str) -> bool:
     bare = re.sub(r"^(?:image_)?metadata_", "", header, flags=re.IGNORECASE)
     is_numbering = is_bookkeeping(bare) and not is_factor(bare) and not fold(bare).endswith("id")
     return is_numbering or bool(_HARMLESS.fullmatch(fold(header)))
+
+
+def _is_amount(header: str) -> bool:
+    """Whether a column seems to hold doses or durations, of which each may well occur only once."""
+    return bool(known_unit(meaning(header).unit or "") or _AMOUNT.search(header))
 
 
 def find_confounders(sources: pd.DataFrame, carried: Sequence[str]) -> tuple[str, ...]:
@@ -38,6 +45,6 @@ def find_confounders(sources: pd.DataFrame, carried: Sequence[str]) -> tuple[str
         within = [condition, *(tested[key] for key in ("well", "dish", "specimen") if header == FOLDER)]
         if is_harmless(header) or not len(tested) or levels.groupby(within, dropna=False).nunique().max() < 2:
             continue
-        if is_factor(header) or header == FOLDER or levels.nunique() <= most_levels:
+        if is_factor(header) or _is_amount(header) or header == FOLDER or levels.nunique() <= most_levels:
             found.append(header)
     return tuple(found)

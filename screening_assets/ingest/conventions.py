@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from screening_assets.ingest.channels import FLUORESCENT, TRANSMITTED
+from screening_assets.ingest.channels import FLUORESCENT, TRANSMITTED, is_transmitted
 from screening_assets.ingest.masks import bare_name
 from screening_assets.ingest.times import date_hours, parse_hours
 from screening_assets.ingest.wells import parse_well, well_at
@@ -35,7 +35,10 @@ def _token(pattern: str) -> re.Pattern[str]:
 _WELL_TOKEN = _token(r"(?:well[ _-]?)?[a-z]\d{1,2}|r\d\dc\d\d|(?-i:[A-P]-\d\d)|(?-i:[A-P] - \d\d)|(?-i:A[A-F]\d\d)")
 _CHANNEL_WORD = _token(rf"(?P<channel>{TRANSMITTED}|{FLUORESCENT})")
 _TOKENS = (
-    _token(rf"(?P<channel>{TRANSMITTED}|{FLUORESCENT}|(?:ch|channel)[ _]?\d+|(?-i:w)\d|overlay|merged?|composite)"),
+    _token(
+        rf"(?:channel)?(?P<channel>{TRANSMITTED}|{FLUORESCENT}|(?:ch|channel)[ _]?\d+|(?-i:w)\d|(?<=f\d\d_)d\d|"
+        r"overlay|merged?|composite)"
+    ),
     _token(r"(?:z|plane|slice)[ _]?(?P<plane>\d+)"),
     _token(r"(?:(?-i:s)|site|fld|field|fov|pos)[ _]?(?P<site>\d+)"),
     _token(
@@ -93,7 +96,9 @@ def read_name(file: str, *, masked: str | None = None, channel_folders: bool = F
         stem = bare_name(masked).rpartition("/")[2] if masked else stem
         for pattern in _TOKENS:
             if matches := list(pattern.finditer(stem)):
-                stem = _take(name, matches[-1], stem)
+                stem = _take(
+                    name, next((m for m in matches if is_transmitted(m[0].removeprefix("Channel"))), matches[-1]), stem
+                )
         name.tokens = [
             t for t in _WELL_TOKEN.findall(stem) if parse_well(t) and not any(p.fullmatch(t) for p in _TOKENS)
         ]

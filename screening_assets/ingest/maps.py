@@ -7,6 +7,7 @@ from pathlib import Path
 
 from screening_assets.errors import InputError
 from screening_assets.ingest.columns import find_header, fold, holds_wells, meaning, named_columns
+from screening_assets.ingest.doses import split_dose
 from screening_assets.ingest.grids import Grid, find_grids, is_ruler
 from screening_assets.ingest.incucyte import read_incucyte
 from screening_assets.ingest.limits import MAX_MAP_BYTES, MAX_MAP_ROWS
@@ -131,7 +132,7 @@ def _join_grids(grids: list[Grid], *, plate: str, options: ReadOptions, name: st
     unknown = [position for position, label in enumerate(known) if not label]
     unnamed = [position for position in unknown if not headers[position]]
     if not has_treatment and len(unknown) == 1:
-        headers[unknown[0]] = "treatment"
+        headers[unknown[0]] = "dose" if _holds_doses(grids[unknown[0]], options) else "treatment"
     elif len(unnamed) > 1 or len({fold(header) for header in headers}) < len(headers):
         raise InputError(
             f"{name}: the grids at rows {some(grid.first_row for grid in grids)} are not told apart. Write what each "
@@ -144,6 +145,15 @@ def _join_grids(grids: list[Grid], *, plate: str, options: ReadOptions, name: st
     rows = [[well, *(grid.cells.get(well, ("", 0))[0] for grid in grids)] for well in wells]
     form = "grid" if len(grids) == 1 else f"{len(grids)} grids"
     return Sheet(name, unique_headers(["well", *headers]), rows, [f"well {well}" for well in wells], form=form)
+
+
+def _holds_doses(grid: Grid, options: ReadOptions) -> bool:
+    """Whether a grid has only doses and controls, for the one drug that `defaults` names."""
+    controls = {name.casefold() for name in options.controls}
+    drug = str(options.defaults.get("treatment", "")).casefold()
+    cells = {value for value, _ in grid.cells.values() if value and value.casefold() not in controls}
+    are_doses = all(re.fullmatch(r"[\d.,]+", cell) or not split_dose(cell).name for cell in cells)
+    return bool(drug and drug not in controls and cells and are_doses)
 
 
 def _known_label(grid: Grid, options: ReadOptions) -> str:

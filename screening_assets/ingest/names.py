@@ -130,7 +130,11 @@ def _wells_from_tokens(names: Sequence[Name]) -> None:
         wells = {parse_well(token) for token in tokens}
         if len(wells) == 1:
             name.well, name.convention = wells.pop(), name.convention or GUESSED
-            name.prefix = name.view.rpartition("/")[2].partition(tokens[0])[0] if name.time_h is None else ""
+            name.prefix = (
+                name.view.rpartition("/")[2].partition(re.sub(r"[\W_]+", "_", tokens[0]))[0]
+                if name.time_h is None
+                else ""
+            )
         elif wells:
             name.doubt = f"The name is ambiguous: {' and '.join(tokens)} could each be the well. {_USE_PATTERN}"
 
@@ -153,6 +157,14 @@ def choose_images(names: Sequence[Name], *, options: ReadOptions) -> dict[str, t
         views[name.view].add((name.channel or "").lower())
     # "GFP" in a name is a channel only if the same view exists in another one: it may be the treatment.
     together = set().union(*(channels for channels in views.values() if len(channels) > 1))
+    # Running numbers can hide that two files show one view, but a well's transmitted light gives its channels away.
+    wells: dict[str, set[str]] = defaultdict(set)
+    for name in names:
+        if name.well and name.channel:
+            wells[name.well].add(name.channel.lower())
+    together = together.union(
+        *(found for found in wells.values() if len(found) > 1 and any(map(is_transmitted, found)))
+    )
     spelt = {(name.channel or "").lower(): name.channel or "unnamed" for name in sorted(names, key=lambda n: n.file)}
     channels = sorted(together)
 
@@ -171,6 +183,7 @@ def choose_images(names: Sequence[Name], *, options: ReadOptions) -> dict[str, t
         for name in names:
             own = (name.channel or "").lower()
             is_alone = len(views[name.view]) == 1 and (not own or is_transmitted(own))
+            is_alone = is_alone and channels[position] not in wells.get(name.well or "", ())
             if own in together and own != channels[position] and not is_alone:
                 left_out[name.file] = (
                     "other_channel",

@@ -14,7 +14,7 @@ from screening_assets.ingest.cellprofiler import NO_OBJECTS, assemble, image_fil
 from screening_assets.ingest.columns import Columns, find_columns, fold, is_metadata, named_columns
 from screening_assets.ingest.entries import is_total, own_plate
 from screening_assets.ingest.features import Feature, choose_features, is_bookkeeping, is_factor
-from screening_assets.ingest.listing import Listing
+from screening_assets.ingest.listing import IMAGE_SUFFIXES, Listing
 from screening_assets.ingest.options import ReadOptions
 from screening_assets.ingest.sheets import Sheet, some
 from screening_assets.ingest.table import Table
@@ -99,7 +99,7 @@ def read_supplied(listing: Listing, *, plate: str, options: ReadOptions, known: 
     table = _without_totals(_open(listing, plate, options, notes))
     headers = list(table.columns)
     columns = find_columns(headers, table.cells, options=options, name=table.name)
-    if "file" not in columns and "file" not in options.columns and (file := image_file_column(headers)):
+    if "file" not in columns and "file" not in options.columns and (file := _file_column(table)):
         columns["file"] = [file]
     if "plate" in columns:
         codes, plates = table.levels(columns["plate"][0])
@@ -146,6 +146,18 @@ def read_supplied(listing: Listing, *, plate: str, options: ReadOptions, known: 
     sheet = Sheet(table.name, [*ours, *carried], rows, places, table.delimiter, form="feature table")
     keys = [_key(row[: len(ours)], ours, columns) for row in rows]
     return Supplied(table, columns, [f for f in features if f.name in values], values, sheet, keys, source_of, notes)
+
+
+def _file_column(table: Table) -> str | None:
+    """The column of image names where its header does not give it away, as in CellProfiler's and Fiji's tables."""
+    first = table.take(np.arange(min(len(table), 1)))
+    labels = (header for header in first.columns if fold(header) in ("label", "name", "title", "slice"))
+    named = (
+        header
+        for header in labels
+        if any(cell.lower().partition(":")[0].endswith(IMAGE_SUFFIXES) for cell in first.cells(header))
+    )
+    return image_file_column(list(table.columns)) or next(named, None)
 
 
 def _key(cells: Sequence[str], headers: Sequence[str], columns: Columns) -> str:

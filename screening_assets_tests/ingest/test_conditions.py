@@ -138,6 +138,11 @@ def test_a_row_may_describe_a_block_of_wells(tmp_path, header):
     assert mapped(tmp_path, text, "well", "treatment") == list(zip(wells, "aabbccccdde", strict=True))
 
 
+def test_a_grid_of_doses_for_the_default_drug(tmp_path):
+    found = mapped(tmp_path, ",1,2\nA,0,500 nM\nB,DMSO,2\n", "dose", "role", defaults={"treatment": "x", "unit": "uM"})
+    assert found == [(0, "control"), (0.5, "sample"), (0, "control"), (2, "sample")]
+
+
 def test_a_default_does_not_hide_a_misspelt_column(tmp_path):
     with pytest.raises(InputError, match='Did you mean "sample_id"'):
         mapped(tmp_path, by_well("sample_id", "x"), columns={"treatment": "sampel_id"}, defaults={"treatment": "DMSO"})

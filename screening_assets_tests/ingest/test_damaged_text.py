@@ -7,10 +7,12 @@ from screening_assets.errors import InputError
 from screening_assets_tests.plates import features, layout, write
 
 SAMPLES = {
-    "long": "plate,well,drug,dose,unit,role,day,note\nP1,A1,DMSO,0,uM,control,1,\nP1,A2,x,0.5,uM,,1,a\nP1,B1,x + y,2,nM,,2,b\n",
+    "long": "plate,well,drug,dose,unit,role,day,note\nP1,A1,DMSO,0,uM,control,1,\n"
+    "P1,A2,x,0.5,uM,,1,a\nP1,B1,x + y,2,nM,,2,b\n",
     "files": "file;drug 1;dose 1;drug 2;dose 2;time\nA1*;DMSO;;;;0\nA2.tif;x;0,5 uM;y;1 nM;24 h\n",
     "grids": "drug,1,2,3\nA,DMSO 0.1%,x,y\nB,x 1 uM + y 2 uM,,\n\nDose (nM),1,2,3\nA,,5,1.25\nB,,,\n",
-    "table": "well,file,drug,Timepoint,object,Area (µm²),solidity,batch\nA1,a.tif,DMSO,1,1,10.5,0.9,a\nA2,b.tif,x,2,1,20,0.8,b\n",
+    "table": "well,file,drug,Timepoint,object,Area (µm²),solidity,batch\n"
+    "A1,a.tif,DMSO,1,1,10.5,0.9,a\nA2,b.tif,x,2,1,20,0.8,b\n",
 }
 PIECES = [
     *',;\t\n"+-.:*[(#|/',

@@ -174,6 +174,12 @@ def test_names_that_differ_only_in_punctuation_are_reported(tmp_path):
     assert [problem.partition(" are")[0] for problem in found.problems] == ['"Y-27632" and "Y27632"']
 
 
+@pytest.mark.parametrize("header", ["Menge (µM)", "mmoles_per_liter"])
+def test_doses_under_an_unknown_header_are_not_pooled_unseen(tmp_path, header):
+    text = f"well,drug,{header}\nA1,x,1\nA2,x,2\nA3,x,4\n"
+    assert plate(tmp_path, ["A1.tif", "A2.tif", "A3.tif"], text).confounders == (header,)
+
+
 def test_two_vessels_in_one_folder(tmp_path):
     files = ["VID12_A1_1_00d00h00m.tif", "VID13_A2_1_00d00h00m.tif"]
     with pytest.raises(InputError, match="VID12, VID13"):

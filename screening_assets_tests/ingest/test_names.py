@@ -71,6 +71,8 @@ def test_numbered_scans_stay_apart(template):
         ["Phase/VID1_A1_1_00d00h00m.tif", "Red/VID1_A1_1_00d00h00m.tif"],
         ["DMSO/img1_BF.tif", "DMSO/img1_GFP.tif"],
         ["B03.tif", "B03_GFP.tif"],
+        ["WellB03_ChannelPhase_Seq0001.tif", "WellB03_ChannelGFP_Seq0002.tif"],
+        ["B - 03(fld 1 wv TL-Brightfield - Cy3).tif", "B - 03(fld 1 wv DAPI - DAPI).tif"],
     ],
 )
 def test_the_transmitted_channel_is_used_where_the_name_tells(files):
@@ -84,6 +86,7 @@ def test_the_transmitted_channel_is_used_where_the_name_tells(files):
         ([f"r01c02f01p01-ch{n}sk1fk1fl1.tiff" for n in (1, 2)], [2, "CH2"]),
         ([f"run_D08_T0001F001L01A0{n}Z01C0{n}.tif" for n in (1, 2)], [2, "C02"]),
         ([f"run_Plate_R_p00_0_A01f00d{n}.TIF" for n in (0, 4)], [4, "d4"]),
+        (["A01_f00_d0.tif", "A01_f00_d4.tif"], ["d4"]),
         (["x_DAPI.tif", "x_GFP.tif"], ["gfp"]),
     ],
 )

@@ -209,6 +209,14 @@ def test_file_names_in_a_table_give_wells_and_times(tmp_path):
     assert features(tmp_path, known=SPHEROID).length_unit == "px"
 
 
+def test_fijis_labels_name_the_images(tmp_path):
+    write(
+        tmp_path,
+        {"features.csv": " ,Label,Area\n1,B3.tif,5\n2,B4.tif:0001-0200,6\n", "platemap.csv": "well,drug\nB3,x\nB4,y\n"},
+    )
+    assert rows(annotated(tmp_path, known=SPHEROID), "treatment", "area") == [("x", 5), ("y", 6)]
+
+
 def test_a_label_that_splits_a_condition_is_named(tmp_path):
     write(tmp_path, {"features.csv": "drug,coat,area\n" + "".join(f"x,{'ab'[n % 2]},{n}\n" for n in range(8))})
     assert layout(tmp_path, known=SPHEROID).confounders == ("coat",)
