@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from screening_assets import stats
-from screening_assets.cli.console import printable as printable
+from screening_assets.cli.console import printable
 from screening_assets.cli.plate_grid import print_design
 from screening_assets.errors import InputError
 from screening_assets.ingest.curves import describe_file
