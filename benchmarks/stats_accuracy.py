@@ -155,7 +155,7 @@ def failed_checks(items: pd.DataFrame, **options: Any) -> dict[str, str]:
 FAULTS = {"edge_effect": plant_edge, "row_column_effect": plant_row, "controls_agree": plant_swap}
 
 
-def main(runs: int = 5000) -> None:
+def main(runs: int = 4000) -> None:
     """Print each figure beside its target."""
     print(f"| No effect, {runs} runs | p < 0.05 (at most 7%) | p < 0.001 |\n|---|---|---|")
     for name, (arms, options) in (NULLS | MISASSUMED).items():

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from screening_assets.report.results import AssayResults
-from screening_assets.report.style import COLOURS, condition_name
+from screening_assets.report.style import condition_name
 from screening_assets.report.summary import records
 from screening_assets.stats.contrasts import MAD_TO_SD
 from screening_assets.stats.grouping import CONDITION, floats, group_rows, ratio
@@ -66,7 +66,8 @@ def _picture(results: AssayResults, row: dict[str, Any]) -> bytes | None:
         masks = results.stored("masks")
         width = masks.loc[(masks["plate"] == row["plate"]) & (masks["source"] == row["source"]), "width"].iloc[0]
         box = np.array([row[side] for side in _BOX]) * overlay.width / width + np.array([-4, -4, 4, 4])
-        ImageDraw.Draw(overlay).rectangle(box.tolist(), outline=COLOURS[1], width=2)
+        for ink, line_px in (("black", 3), ("white", 2)):
+            ImageDraw.Draw(overlay).rectangle(box.tolist(), outline=ink, width=line_px)
         size = np.minimum(max(2.5 * (box[2:] - box[:2]).max(), 220) * np.array([4 / 3, 1]), overlay.size)
         corner = np.clip((box[:2] + box[2:] - size) / 2, 0, overlay.size - size)
         overlay = overlay.crop((*corner, *(corner + size)))

@@ -45,7 +45,7 @@ def render(study: StudyFolder, sections: list[Section]) -> str:
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    hits = sorted(gathered("hits"), key=lambda row: not row["hit"])
+    hits = sorted(gathered("hits"), key=lambda row: (not row["hit"], -(row["effect"] or 0)))
     return environment.from_string(page).render(
         name=study.root.name,
         simulated=study.settings.simulated,

@@ -31,7 +31,9 @@ def hit_rows(results: AssayResults) -> list[Row]:
         | {
             "assay": results.assay,
             "colour": results.palette[row["treatment"]],
-            "details": "; ".join(filter(None, [_in_words(row), ec50.get(tuple(fold(row[name]) for name in _SERIES))])),
+            "details": [
+                text for text in (_in_words(row), ec50.get(tuple(fold(row[name]) for name in _SERIES))) if text
+            ],
         }
         for row in records(results.stored("hits"))
     ]

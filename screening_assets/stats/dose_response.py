@@ -26,8 +26,9 @@ _USED = ("dose", "weight", "n", "n_comparator", "difference", "scale", "precisio
 def fit_dose_response(contrasts: pd.DataFrame) -> pd.DataFrame:
     """Fit a four-parameter logistic curve to each treatment's replicates, with their comparators as dose 0.
 
-    Returns a row per dose series and readout, and one for the readout `effect`: the tested readout that moves most,
-    in SDs between replicates and turned so that it rises. A series of under four doses has only that row.
+    Returns a row per dose series and readout, and one for the readout `effect`: the tested readout that follows
+    the dose most clearly, in SDs between replicates and turned so that it rises. A series of under four doses has only
+    that row.
     """
     series, first = group_rows(contrasts, SERIES)
     treated = contrasts["role"].to_numpy() != "blank"
@@ -81,7 +82,8 @@ def _fit_series(contrasts: pd.DataFrame) -> Iterator[dict[str, Any]]:
         rows.append(about | {"n": means.n} | _judge(curve, doses))
         if part["weight"][0] > 0 and np.isfinite(part["scale"]).any():
             scale = np.sqrt(np.nanmean(part["scale"] ** 2))
-            tested.append((np.mean(part["difference"] ** 2) / scale**2, scale, curve, doses, rows[-1]))
+            shift = np.mean(part["difference"] ** 2) / scale**2
+            tested.append(((-curve.p_value if curve else -1, shift), scale, curve, doses, rows[-1]))
 
     if not tested:
         yield {"readout": EFFECT, "reason": "No readout could be tested at enough doses."}
@@ -89,7 +91,7 @@ def _fit_series(contrasts: pd.DataFrame) -> Iterator[dict[str, Any]]:
         _, scale, curve, doses, row = max(tested, key=lambda entry: entry[0])
         if curve is not None:
             scale *= 1 if curve.top >= curve.bottom else -1
-            # Picking the strongest of several readouts is that many chances of a trend.
+            # Picking the clearest of several readouts is that many chances of a trend.
             p_value = min(1.0, curve.p_value * len(tested))
             curve = replace(curve, bottom=curve.bottom / scale, top=curve.top / scale, p_value=p_value)
         yield row | _judge(curve, doses) | {"readout": EFFECT, "scale": scale}

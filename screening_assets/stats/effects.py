@@ -60,7 +60,7 @@ def combine_plates(contrasts: pd.DataFrame) -> pd.DataFrame:
             **{name: largest(owner, combined[name], size).astype(np.int64) for name in ("n", "n_items")},
             "n_plates": total(condition[one_per_plate], measured[one_per_plate], size).astype(np.int64),
             "effect": np.abs(np.append(combined["shift"], np.nan)[lead]),
-            "readout": np.append(contrasts["readout"].to_numpy()[first_of_cell], None)[lead],
+            "readout": np.append(contrasts["readout"].to_numpy()[first_of_cell], np.array([None]))[lead],
             "difference": np.append(combined["difference"], np.nan)[lead],
             "p_value": p_value,
             "bulk_z": largest(owner[counted], stands_out[counted], size),

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
+from screening_assets.stats.contrasts import ENOUGH_DF
+
 HILL_RANGE = (0.5, 6.0)
 _REACH = np.log(100)
 """How far beyond the tested doses the midpoint is sought."""
@@ -71,7 +73,7 @@ def fit_logistic(means: Means) -> Curve | None:
         # Means that stray from the curve by more than their replicates explain are the better measure of the error.
         strays = fit_df > 0 and means.squares > 0
         if strays and scipy.special.fdtrc(fit_df, pure_df, misfit / fit_df / (means.squares / pure_df)) < _POOR_FIT:
-            return misfit / fit_df, fit_df
+            return misfit / fit_df, max(fit_df, ENOUGH_DF)
         return (misfit + means.squares) / (fit_df + pure_df), fit_df + pure_df
 
     limits = np.log(doses[doses > 0][[0, -1]]) + np.array([-_REACH, _REACH])
@@ -105,7 +107,9 @@ def fit_logistic(means: Means) -> Curve | None:
         np.abs(inside - limits) < half_step, np.nan, np.exp(inside + np.array([-half_step, half_step]))
     )
     bottom = float(np.average(means.response - height[best] * shape[level, best], weights=means.weight))
-    explained = flat - misfit[best]
+    # Whether there is a response at all does not hang on its being exactly logistic.
+    explained, df = flat - misfit[best], fit_df + pure_df
+    variance = (misfit[best] + means.squares) / df
     return Curve(
         midpoint=float(np.exp(axes[0][best // _GRID[1]])),
         low=low,

@@ -89,7 +89,7 @@ def find_pattern(scores: np.ndarray, peers: np.ndarray, factor: np.ndarray) -> P
     columns -= np.column_stack([ratio(total(peers, column, size), counts)[peers] for column in columns.T])
     design, response = columns[:, :-1], columns[:, -1]
     shifts, _, rank, _ = np.linalg.lstsq(design, response, rcond=1e-8)
-    df = len(response) - np.count_nonzero(counts) - rank
+    df = int(len(response) - np.count_nonzero(counts) - rank)
     explained = design @ shifts
     variance = np.sum((response - explained) ** 2) / max(df, 1)
     if rank == 0 or df < _FEWEST_DF or variance < 1e-12:

@@ -60,3 +60,10 @@ def test_under_four_doses_with_a_comparator_there_is_only_a_reason(arms):
     assert fits.index.tolist() == ["effect"]
     assert fits["ec50"].isna().all()
     assert "needs 4 doses" in fits.loc["effect", "reason"]
+
+
+def test_a_clear_response_that_is_not_quite_logistic_is_not_flat():
+    shifts = {0.003: 1, 0.03: 4, 0.1: 15, 0.3: 16, 3: 25}
+    row = fit([controls(), *(Arm("drug", shift=shift, columns={"dose": dose}) for dose, shift in shifts.items())])[1]
+    assert row.loc["effect", "p_value"] < 1e-6
+    assert row.loc["effect", "ec50_low"] < 0.1

@@ -1,10 +1,13 @@
+import cv2
 import numpy as np
 import pandas as pd
 import pytest
 
 from benchmarks.stats_accuracy import FAULTS, failed_checks, others, plant_row, plant_swap, screening_plate
 from screening_assets import stats
+from screening_assets.morphology.blur import flag_blurred, focus_score
 from screening_assets.simulate.scores import Arm, controls, simulate_scores
+from screening_assets_tests.studies import write_image
 
 
 def plate(*arms, seed=0, **options):
@@ -59,9 +62,15 @@ def test_z_prime_is_the_closed_form_and_fails_only_below_zero():
     assert not failed_checks(items.assign(s0=[0, 1, 2, 6.1, 7.1, 8.1]))
 
 
-def test_blurred_wells_are_named():
+def test_blurred_wells_are_named(tmp_path):
     items = plate(controls(), Arm("drug"))
-    focus = pd.DataFrame({"source": items["source"], "blurred": items["well"].isin(["A02", "A05"])})
+    scores, rng = [], np.random.default_rng(0)
+    for well in items["well"]:
+        write_image(tmp_path / "well.png", 36, rng)
+        image = cv2.imread(str(tmp_path / "well.png"), cv2.IMREAD_GRAYSCALE).astype(np.float32)
+        image = cv2.GaussianBlur(image, (0, 0), 4) if well in ("A02", "A05") else image
+        scores.append(focus_score(image + rng.normal(0, 1, image.shape)))
+    focus = pd.DataFrame({"source": items["source"], "blurred": flag_blurred(scores)})
     assert failed_checks(items, focus=focus) == {"focus": "Out of focus: 2 of 6 images, in A02, A05."}
 
 
