@@ -8,7 +8,6 @@ from scipy.special import expit
 
 from screening_assets.segmentation.targets import CORE, FLOW_X, FLOW_Y, SIZE, UNIT_DIAMETER_PX, diameters_px
 
-_SURE_SPHEROID = 0.8
 _SURE_CELL = 0.25
 _FLOW_STEPS = 60
 
@@ -19,15 +18,19 @@ def foreground_logits(output: np.ndarray) -> np.ndarray:
     return output[..., 4:].reshape(height, width, 2, 2).swapaxes(1, 2).reshape(2 * height, 2 * width)
 
 
-def spheroids(output: np.ndarray) -> np.ndarray:
-    """Labels at the output's resolution: the cores, grown until they fill the foreground."""
+def spheroids(output: np.ndarray, *, wary: bool = False) -> np.ndarray:
+    """Labels at the output's resolution: the cores, grown until they fill the foreground.
+
+    The smaller an object, the surer the network must be of it. `wary` asks for near certainty.
+    """
     logit = _mean_logit(output)
     inside = logit > 0
     cores = cv2.connectedComponents((inside & (output[..., CORE] > 0)).view(np.uint8))[1]
     # A scrap of core in a lobe or a spike is no object of its own.
     cores *= (2 * diameters_px(cores) > 0.3 * _expected_diameters_px(cores, output))[cores]
-    labels = _grow(cores, logit > -1)
-    return labels * (_mean_by_label(labels * inside, expit(logit)) > _SURE_SPHEROID)[labels]
+    labels = grow(cores, inside)
+    needed = 0.94 if wary else np.interp(2 * diameters_px(labels), (30, 80), (0.8, 0.7))
+    return labels * (_mean_by_label(labels, expit(logit)) > needed)[labels]
 
 
 def cells(output: np.ndarray) -> np.ndarray:
@@ -80,7 +83,8 @@ def _expected_diameters_px(labels: np.ndarray, output: np.ndarray) -> np.ndarray
 
 
 @numba.njit(cache=True, nogil=True)
-def _grow(seeds: np.ndarray, inside: np.ndarray) -> np.ndarray:
+def grow(seeds: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """Spread labels, nearest first, over all of `inside` that they can reach."""
     height, width = seeds.shape
     labels = seeds.copy()
     queue = np.empty(seeds.size, np.int64)

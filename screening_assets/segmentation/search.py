@@ -45,12 +45,15 @@ def outline_scale(working: float, diameter_px: float) -> float:
 def with_small_network(image: np.ndarray, assay: str) -> Procedure:
     """Look, measure what was seen, and look again at the scale that suits it, until the scale settles."""
     scale = first_scale(assay, image.shape)
-    tried = []
+    tried: list[float] = []
+    empty_passes = 0
     while True:
         output = yield _network_input(image, scale)
-        labels = instances.spheroids(output) if assay == "spheroid" else instances.cells(output)
+        # Magnify an empty well enough, and some speck of dirt will look like a spheroid.
+        labels = instances.spheroids(output, wary=empty_passes >= 2) if assay == "spheroid" else instances.cells(output)
         diameters = _diameters_seen(assay, labels, output) / scale
         tried.append(scale)
+        empty_passes = 0 if len(diameters) else empty_passes + 1
         wanted = working_scale(assay, image.shape, diameters) if len(diameters) else min(1.0, 2.6 * scale)
         if len(tried) == _PASSES or any(0.84 < wanted / earlier < 1.19 for earlier in tried):
             break
@@ -58,9 +61,13 @@ def with_small_network(image: np.ndarray, assay: str) -> Procedure:
         scale = 2 ** (round(4 * np.log2(wanted)) / 4)
 
     logits = cv2.resize(instances.foreground_logits(output), image.shape[::-1], interpolation=cv2.INTER_LINEAR)
+    boxes: list[tuple] = []
     if assay == "spheroid" and 0 < len(diameters) <= _FEW_OBJECTS:
-        yield from _sharpen_outlines(image, labels, logits, scale)
-    return instances.tidy(instances.paint(labels, logits), fill_holes=assay == "cell")
+        boxes = yield from _sharpen_outlines(image, labels, logits, scale)
+    labels = instances.paint(labels, logits)
+    for box in boxes:
+        labels[box] = instances.grow(np.ascontiguousarray(labels[box]), logits[box] > 0)
+    return instances.tidy(labels, fill_holes=assay == "cell")
 
 
 def with_paper_network(image: np.ndarray, assay: str) -> Procedure:
@@ -86,22 +93,24 @@ def _diameters_seen(assay: str, labels: np.ndarray, output: np.ndarray) -> np.nd
 
 def _sharpen_outlines(
     image: np.ndarray, labels: np.ndarray, logits: np.ndarray, scale: float
-) -> Generator[np.ndarray, np.ndarray, None]:
-    """Redraw the edges of the largest objects from a closer look, in place.
+) -> Generator[np.ndarray, np.ndarray, list[tuple]]:
+    """Redraw the edges of the largest objects from a closer look, in place, and return the boxes redrawn.
 
     Close up, the network no longer sees a whole object, so it only has a say near the outline already found.
     """
     diameters = 2 * diameters_px(labels) / scale
-    boxes = ndimage.find_objects(labels)
+    boxes, redrawn = ndimage.find_objects(labels), []
     for label in np.argsort(-diameters, kind="stable")[:3]:
         closer = outline_scale(scale, diameters.max())
         if closer < 1.3 * scale or diameters[label] < diameters.max() / 2:
-            return
+            break
         box = tuple(
-            slice(max(0, int((span.start - 6) * side / coarse)), int((span.stop + 6) * side / coarse))
+            slice(max(0, int((span.start - 10) * side / coarse)), int((span.stop + 10) * side / coarse))
             for span, side, coarse in zip(boxes[label - 1], image.shape, labels.shape, strict=True)
         )
         output = yield _network_input(image[box], closer)
         fine = cv2.resize(instances.foreground_logits(output), logits[box].shape[::-1])
         depth = cv2.distanceTransform((logits[box] > 0).view(np.uint8), cv2.DIST_L2, 3) * scale
-        logits[box] = np.where(depth > 4, logits[box], 0.6 * logits[box] + np.clip(0.7 * fine, -2.5, 2.5))
+        logits[box] = np.where(depth > 4, logits[box], 0.4 * logits[box] + np.clip(fine, -3, 3))
+        redrawn.append(box)
+    return redrawn
