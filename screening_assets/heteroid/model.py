@@ -122,7 +122,7 @@ def _choose_features(values: pd.DataFrame) -> list[str]:
     present = values.notna()
     sets = [row for row in present.drop_duplicates().to_numpy() if row.any()]
     sets += [row for row in [present[present.any(axis=1)].all().to_numpy()] if sets and row.any()]
-    best = max(sets, key=lambda row: row.sum() * present.loc[:, row].all(axis=1).sum(), default=[])
+    best: Any = max(sets, key=lambda row: row.sum() * present.loc[:, row].all(axis=1).sum(), default=[])
     return list(values.columns[best])
 
 
@@ -131,10 +131,8 @@ def _fit_level(
 ) -> dict[str, pd.DataFrame]:
     features = _choose_features(values[wanted])
     if not features:
-        reason = f"There are no clusters: no spheroid has any of the features {', '.join(wanted)}."
-        clusters = pd.DataFrame(
-            [{"cluster": None, "n": 0, "circularity": np.nan, "solidity": np.nan, "reason": reason}]
-        )
+        why = f"There are no clusters: no spheroid has any of the features {', '.join(wanted)}."
+        clusters = pd.DataFrame([{"cluster": None, "n": 0, "circularity": np.nan, "solidity": np.nan, "reason": why}])
         empty = pd.DataFrame({"cluster": []})
         return {"clusters": clusters, "members": empty, "search": pd.DataFrame(), "scaling": pd.DataFrame()}
     rows = rng.permutation(values.index[values[features].notna().all(axis=1)])[:MAX_FITTED]

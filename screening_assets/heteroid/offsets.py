@@ -5,6 +5,7 @@ import pandas as pd
 from scipy.special import betaincinv
 
 from screening_assets.heteroid.features import COUNTS
+from screening_assets.stats.grouping import fold
 
 _QUANTILES = np.linspace(0, 1, 41)
 _FEW_CONTROLS = 5
@@ -68,5 +69,5 @@ def _offset(own: np.ndarray, quantiles: np.ndarray) -> float:
 
 def _strata(rows: pd.DataFrame) -> dict[tuple[str, float], np.ndarray]:
     """Row positions by group and hour. Plates are scanned minutes apart, so times are rounded."""
-    group = rows["group"].astype(object).where(rows["group"].notna(), "")
+    group = rows["group"].map(fold).astype(object)
     return rows.groupby([group, rows["time_h"].astype(float).round().fillna(-np.inf)]).indices

@@ -48,7 +48,8 @@ def summarise_plate(
     objects per image. With each spheroid's `cluster`, `roundest_share` is added, for dose-response only.
     """
     scored = items.assign(**score_spheroids(items))
-    readouts = [stats.Readout("shape"), stats.Readout("log_area")]
+    # A change of size is what a few single-spheroid wells can show, so it gets the larger share of the test.
+    readouts = [stats.Readout("shape"), stats.Readout("log_area", weight=2)]
     readouts += [stats.Readout(name, weight=1 / len(further)) for name in further]
     if count_objects:
         replicate = stats.replicate_ids(items)

@@ -3,8 +3,9 @@ from dataclasses import fields
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial import KDTree
 from sklearn.manifold import trustworthiness
-from sklearn.metrics import adjusted_rand_score, silhouette_score
+from sklearn.metrics import adjusted_rand_score
 
 from benchmarks import spheroid_accuracy as accuracy
 from screening_assets import heteroid
@@ -219,4 +220,5 @@ def test_the_umap_keeps_neighbours_together_and_clusters_apart(model):
     layout = at_level(heteroid.embed(model), 1)
     points = at_level(model.members, 1)[at_level(model.scaling, 1)["feature"]]
     assert trustworthiness(points.to_numpy(), layout[["umap_1", "umap_2"]].to_numpy(), n_neighbors=15) > 0.98
-    assert silhouette_score(layout[["umap_1", "umap_2"]], layout["cluster"]) > 0.4
+    places, cluster = layout[["umap_1", "umap_2"]].to_numpy(), layout["cluster"].to_numpy()
+    assert (cluster[KDTree(places).query(places, k=15)[1]] == cluster[:, None]).mean() > 0.99

@@ -27,5 +27,5 @@ class SpheroidSettings(ImageSettings):
     )
     repeats: int = Field(100, ge=1, le=10_000, description="How many random splits into halves judge the clusters.")
     umap: Literal["builtin", "umap-learn"] = Field(
-        "builtin", description="What draws the UMAP. umap-learn first compiles for most of a minute."
+        "builtin", description="What draws the UMAP. umap-learn first compiles for about a minute."
     )
