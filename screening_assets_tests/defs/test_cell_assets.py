@@ -89,7 +89,7 @@ def test_a_study_that_allows_no_test_finishes_and_says_why(study, conditions, no
 
 def test_odd_plates_do_not_disturb_a_good_one(study):
     strong = Condition("$drug_1$ <b>", responders=1, shift=4, role="positive")
-    supply(study, "good", [controls(4), strong], change=lambda cells: cells.rename(columns={"f0": "distance"}))
+    supply(study, "good", [controls(4), strong], change=lambda cells: cells.rename(columns={"f2": "distance"}))
     supply(study, "only controls", [controls(2)])
     supply(study, "one feature", [controls(1), Condition("B", 1, 1, role="positive")], features=1)
     supply(study, "constant", [controls(3), Condition("C")], change=lambda cells: cells.assign(f0=1, f1=2, f2=3))
@@ -103,11 +103,12 @@ def test_odd_plates_do_not_disturb_a_good_one(study):
     assert not study.table("cell_quality").set_index(["plate", "check"]).passed["few cells", "objects_per_well"]
 
 
-def test_real_cells_with_no_treated_replicates_are_tested(study, real_data):
+def test_real_cells_with_no_treated_replicates_make_no_false_hits(study, real_data):
     folder = plate_folder(study, "EX_01")
     shutil.copy(real_data / "cell/datarail/cells.parquet", folder / "features.parquet")
     shutil.copy(real_data / "cell/datarail/platemap.csv", folder)
-    hits = hits_of(study).sort_values("dose")
-    assert hits.p_value.notna().all()
-    assert hits.hit.iloc[[0, -1]].tolist() == [False, True]
+    hits = hits_of(study)
+    # No drug well here differs from the controls by more than they do from each other, in thousands of cells.
+    assert hits.hit.tolist() == [False] * 7
+    assert hits.reason.str.contains("dish_variance").all()
     assert len(study.table("cell_anomalies")) == 21_233
