@@ -32,6 +32,7 @@ def test_the_demo_gives_back_what_was_planted(tmp_path):
     hits = study.table("afm_hits").set_index("treatment")
     assert hits["hit"].to_dict() == {"Estrogen": True, "Resveratrol": True, "Tamoxifen": False}
     assert set(hits["replicate"]) == {"dish"}
+    assert study.table("afm_quality").query("not passed")["detail"].tolist() == []
 
     truth = draw_cells(size="small", seed=0).eval("log_e_inst = log(e_inf_pa + e1_pa + e2_pa)")
     planted = truth.groupby("treatment")["log_e_inst"].mean()
