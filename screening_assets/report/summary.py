@@ -30,7 +30,6 @@ def hit_rows(results: AssayResults) -> list[Row]:
         row
         | {
             "assay": results.assay,
-            "colour": results.palette[row["treatment"]],
             "details": [
                 text for text in (_in_words(row), ec50.get(tuple(fold(row[name]) for name in _SERIES))) if text
             ],
