@@ -218,7 +218,7 @@ PREDICTIONS = Table(
 )
 
 _RESPONSE = (
-    Column("responding_fraction", "float", "The share of cells that left the comparator's range. More may respond."),
+    Column("responding_fraction", "float", "The share of cells that left the comparator's usual range."),
     Column("responding_low", "float", "Lower end of its 95% interval."),
     Column("responding_high", "float", "Upper end of its 95% interval."),
     Column("moved", "text", "The parameters whose mean rose (↑) or fell (↓), the clearest first."),
