@@ -4,7 +4,7 @@ import os
 import sys
 from importlib import import_module
 
-NAMES = ("segmentation", "spheroid", "cell", "afm_curves", "som", "orchestration", "end_to_end")
+NAMES = ("inputs", "segmentation", "spheroid", "cell", "afm_curves", "som", "stats", "orchestration", "end_to_end")
 
 
 def main(names: list[str]) -> None:

@@ -73,7 +73,10 @@ def update_what_is_due(context: dg.OpExecutionContext, config: Rescan, store: St
     context.log.info(f"Computed {len(session.outcomes)} asset partitions.")
 
 
-@dg.job(description="Brings the whole study up to date, as `screening run` does, but only takes settled plates.")
+@dg.job(
+    description="Brings the whole study up to date, as `screening run` does, but only takes settled plates.",
+    resource_defs={"store": StoreResource()},
+)
 def update_study() -> None:
     update_what_is_due()
 

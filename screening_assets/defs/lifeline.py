@@ -8,12 +8,18 @@ import runpy
 import signal
 import sys
 import threading
+import time
+
+_GRACE_S = 5
 
 
 def _interrupt_at_end_of_input() -> None:
     while os.read(0, 1):
         pass
-    os.kill(os.getpid(), signal.SIGINT)
+    # The parent gave this process a group of its own, which also holds the runs that it started.
+    os.killpg(os.getpid(), signal.SIGINT)
+    time.sleep(_GRACE_S)
+    os.killpg(os.getpid(), signal.SIGKILL)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Recipes as Dagster assets and jobs, and the runs that bring them up to date."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any
@@ -180,7 +181,10 @@ def _run(session: Session, instance: dg.DagsterInstance, batch: Batch) -> None:
         target["asset_selection"] = [asset_key(recipe.path) for recipe in batch.recipes]
     tags = {PLANNED_TAG: first.path, LOCK_TAG: "true"}
     execute = asset_definitions().resolve_job_def(job).execute_in_process
-    result = execute(run_config=run_config, instance=instance, tags=tags, raise_on_error=False, **target)
+    with warnings.catch_warnings():
+        # In a notebook, Dagster cannot close its own unused event loop inside the running one.
+        warnings.filterwarnings("ignore", "coroutine 'BaseEventLoop.shutdown_asyncgens'", RuntimeWarning)
+        result = execute(run_config=run_config, instance=instance, tags=tags, raise_on_error=False, **target)
     errors = [event.step_failure_data.error for event in result.get_step_failure_events()]
     if any(error and "Interrupted" in str(error.cls_name) for error in errors):
         raise KeyboardInterrupt

@@ -219,6 +219,10 @@ class Planner:
         }
         if recipe.reference:
             node.fault = self._unfit_references(recipe.assay, bad.values())
+        elif recipe.scope == "treatment":
+            node.fault = _unlike_mixtures(
+                node.key, node.inputs.get(self.graph.by_path[f"{recipe.assay}/plate_map"], [])
+            )
         if not (recipe.tolerant or node.fault or all(node.inputs.values())):
             node.become("blocked", next((n.reason for n in bad.values()), "No plate has a treatment to test."))
             return False
@@ -264,3 +268,16 @@ class Planner:
             used = self.study.settings.model_dump(include=keys) | section.model_dump(mode="json", include=keys)
             self._settings[recipe, variant] = fingerprint(used)
         return self._settings[recipe, variant]
+
+
+def _unlike_mixtures(treatment: str, maps: Iterable[Node]) -> str:
+    seen: dict[str, tuple[str, str]] = {}
+    for node in maps:
+        for dose, mixture in (node.record.notes.get("mixtures", {}) if node.record else {}).get(treatment, {}).items():
+            plate, first = seen.setdefault(dose, (node.name, mixture))
+            if first.casefold() != mixture.casefold():
+                return (
+                    f'"{first}" on {plate} and "{mixture}" on {node.name} would count as one condition. '
+                    "Give the fixed compound another name in one of the two maps."
+                )
+    return ""

@@ -1,4 +1,4 @@
-"""`screening serve`: Dagster's daemon and its web server, which live and die together."""
+"""`screening serve`: a code server, Dagster's daemon and its web server, which live and die together."""
 
 import ipaddress
 import os
@@ -7,10 +7,12 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import yaml
 from filelock import FileLock, Timeout
 
 from screening_assets import atomic
@@ -23,11 +25,7 @@ from screening_assets.defs.session import Listener, study_lock
 from screening_assets.errors import ScreeningError, UsageError
 from screening_assets.study.folder import StudyFolder
 
-_WORKSPACE = """\
-load_from:
-  - python_module: { module_name: screening_assets.definitions, location_name: screening_assets }
-"""
-_GRACE_S = 15
+_LOCATION = "screening_assets"
 
 
 def is_loopback(host: str) -> bool:
@@ -49,22 +47,30 @@ def serve_study(root: Path, *, host: str, port: int, allow_launch: bool, listene
         with study_lock(root, listener), open_instance(study) as instance:
             recover(instance, server_is_down=True)
             mirror(Planner(study), instance)
-        workspace = study.dagster_home / "workspace.yaml"
-        atomic.write_bytes(workspace, _WORKSPACE.encode())
-        common = ["--workspace", str(workspace), "--log-level", "warning"]
-        web = ["--host", host, "--port", str(port), "--dagster-log-level", "warning", *["--read-only"] * read_only]
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-        children = {
-            "web server": stack.enter_context(_child(study, "dagster_webserver", *common, *web)),
-            "daemon": stack.enter_context(_child(study, "dagster._daemon", "run", *common)),
-        }
+        stack.enter_context(suppress(KeyboardInterrupt))
+        # One code server for both: left to themselves, each starts its own, and the daemon a new one every minute.
+        code = Path(stack.enter_context(TemporaryDirectory())) / "code"
+        serving = ["--socket", str(code), "--module-name", "screening_assets.definitions", "--location-name", _LOCATION]
+        children = {"code server": stack.enter_context(_child(study, "dagster", "api", "grpc", *serving))}
+        _watch(children, until=code.exists)
+        workspace = study.dagster_home / "workspace.yaml"
+        locations = [{"grpc_server": {"socket": str(code), "location_name": _LOCATION}}]
+        atomic.write_bytes(workspace, yaml.safe_dump({"load_from": locations}).encode())
+        common = ["--workspace", str(workspace)]
+        web = ["--host", host, "--port", str(port), "--dagster-log-level", "warning", *["--read-only"] * read_only]
+        children["web server"] = stack.enter_context(_child(study, "dagster_webserver", *common, *web))
+        children["daemon"] = stack.enter_context(_child(study, "dagster._daemon", "run", *common))
         print(f"Serving {root} at http://{host}:{port}{', read-only' * read_only}. Stop with Ctrl-C.", flush=True)
-        with suppress(KeyboardInterrupt):
-            while not (ended := [name for name, child in children.items() if child.poll() is not None]):
-                time.sleep(0.5)
-            raise ScreeningError(
-                f"Dagster's {ended[0]} has stopped; its last words are above. Start `screening serve` again."
-            )
+        _watch(children, until=lambda: False)
+
+
+def _watch(children: dict[str, subprocess.Popen[bytes]], *, until: Callable[[], bool]) -> None:
+    while not until():
+        for name, child in children.items():
+            if child.poll() is not None:
+                raise ScreeningError(f"Dagster's {name} has stopped. Start `screening serve` again.")
+        time.sleep(0.2)
 
 
 @contextmanager
@@ -90,18 +96,12 @@ def _require_free(host: str, port: int) -> None:
 def _child(study: StudyFolder, module: str, *arguments: str) -> Iterator[subprocess.Popen[bytes]]:
     """Run one of Dagster's programs for as long as this process lives."""
     child = subprocess.Popen(
-        [sys.executable, "-m", "screening_assets.defs.lifeline", module, *arguments],
+        [sys.executable, "-m", "screening_assets.defs.lifeline", module, *arguments, "--log-level", "warning"],
         env=os.environ | {"DAGSTER_HOME": str(study.dagster_home)},
         cwd=study.dagster_home,
         stdin=subprocess.PIPE,
         stdout=sys.stderr,
         start_new_session=True,
     )
-    try:
+    with child:
         yield child
-    finally:
-        try:
-            child.communicate(timeout=_GRACE_S)
-        except subprocess.TimeoutExpired:
-            child.kill()
-            child.wait()

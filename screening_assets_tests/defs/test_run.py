@@ -1,5 +1,6 @@
 """What a run computes, and what it leaves alone."""
 
+import asyncio
 import os
 import shutil
 
@@ -250,3 +251,22 @@ def test_changing_a_plates_model_makes_exactly_its_masks_due(study):
     assert [key for asset, key in result.computed if asset == "spheroid/masks"] == ["P2"]
     models = study.sql("SELECT DISTINCT plate, model FROM spheroid_masks ORDER BY plate")["model"]
     assert list(models) == ["bundled", "mine", "supplied"]
+
+
+def test_a_combination_is_not_pooled_over_plates_that_mix_it_differently(study):
+    for name, fixed in (("P1", 5), ("P2", 50)):
+        plate = add_plate(study, name, ["x", "y", "z"], entry="table")
+        wells = layout([f"A 1 uM + B {fixed} uM", f"A 2 uM + B {fixed} uM", "z 1 uM"])
+        pd.DataFrame(wells, columns=["well", "treatment"]).to_csv(plate / "platemap.csv", index=False)
+    (failure,) = study.run().failed
+    assert failure.treatment == "A + B"
+    assert "B 50 µM" in failure.reason
+    assert hits(study) == {"z": True}
+
+
+def test_a_study_runs_inside_an_event_loop_as_in_a_notebook(study):
+    async def cell():
+        return study.run()
+
+    add_plate(study, "P1", ["a"], entry="table")
+    assert asyncio.run(cell()).ok

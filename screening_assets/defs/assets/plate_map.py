@@ -65,11 +65,19 @@ def _plate_map(assay: str) -> Recipe:
         sources = sources.assign(excluded=_excluded(sources, step.name, step.study.settings.exclusions(step.name)))
         tested = sources[~sources["excluded"] & sources["role"].isin(["sample", "positive"])]
         treatments = {treatment_key(name): name for name in sorted(tested["treatment"].dropna().unique(), reverse=True)}
-        return Output(
-            {PLATE_MAP[assay]: mapped, SOURCES[assay]: sources}, notes | {"treatments": treatments}, files=files
-        )
+        notes = notes | {"treatments": treatments, "mixtures": _mixtures(tested)}
+        return Output({PLATE_MAP[assay]: mapped, SOURCES[assay]: sources}, notes, files=files)
 
     return plate_map
+
+
+def _mixtures(tested: pd.DataFrame) -> dict[str, dict[str, str]]:
+    """What each dose of a combination is made of. Plates must agree on it before they are pooled."""
+    mixtures: dict[str, dict[str, str]] = {}
+    rows = tested.reindex(columns=["treatment", "dose", "combination"]).dropna().drop_duplicates()
+    for treatment, dose, combination in rows.to_numpy():
+        mixtures.setdefault(treatment_key(treatment), {})[f"{dose:g}"] = combination
+    return mixtures
 
 
 def _remember(step: Step, listing: Listing) -> list[str]:
