@@ -120,18 +120,18 @@ def test_a_backfill_from_the_ui_first_brings_its_inputs_up_to_date(study, tmp_pa
         (repository,) = sensor["repositoriesOrError"]["nodes"]
         assert repository["sensors"][0]["sensorState"]["status"] == "RUNNING"
         assert repository["schedules"][0]["scheduleState"]["status"] == "RUNNING"
-        for assets, keys in ((["effects", "dose_response"], ["a", "inert"]), (["quality"], ["P1", "P2"])):
-            selection = [{"path": ["spheroid", asset]} for asset in assets]
-            if keys[0] == "a":
-                selection += [{"path": ["spheroid", "hits"]}, {"path": ["spheroid", "embedding"]}]
+        backfills = []
+        for assets, keys in (("effects dose_response hits embedding", ["a", "inert"]), ("quality", ["P1", "P2"])):
+            selection = [{"path": ["spheroid", asset]} for asset in assets.split()]
             launched = server.graphql(BACKFILL, params={"assetSelection": selection, "partitionNames": keys})
-            backfill = launched["launchPartitionBackfill"]["backfillId"]
+            backfills.append(launched["launchPartitionBackfill"]["backfillId"])
 
-            def outcome(backfill=backfill):
-                status = server.graphql(BACKFILL_STATUS, id=backfill)["partitionBackfillOrError"]["status"]
-                return status != "REQUESTED" and status
+        def outcomes():
+            answers = [server.graphql(BACKFILL_STATUS, id=backfill) for backfill in backfills]
+            statuses = {answer["partitionBackfillOrError"]["status"] for answer in answers}
+            return "REQUESTED" not in statuses and statuses
 
-            assert wait_until(outcome, pause=2, seconds=400) == "COMPLETED_SUCCESS"
+        assert wait_until(outcomes, pause=2, seconds=600) == {"COMPLETED_SUCCESS"}
         assert_same_tables(study, all_tables(by_command))
 
 
