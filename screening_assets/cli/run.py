@@ -64,8 +64,8 @@ def _print_results(root: StudyPath) -> None:
 
     study = StudyFolder.open(root)
     for entry in study.store.left_out():
-        if entry.plate and entry.status not in ("failed", "archived", "excluded"):
-            stderr.print(f"Left out: {entry.assay} plate {entry.plate}: {entry.reason}")
+        if not entry.treatment and entry.status not in ("failed", "archived", "excluded"):
+            stderr.print(f"Note: {' '.join(filter(None, (entry.assay, entry.plate)))}: {entry.reason}")
     assays = [assay for assay in ASSAYS if study.store.keys(TABLES[f"{assay}_plate_map"])]
     if not assays and not study.store.left_out():
         stderr.print(

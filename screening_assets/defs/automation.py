@@ -31,7 +31,8 @@ def hold_unsettled(planner: Planner, now: float) -> list[Plate]:
     """
     path = planner.study.dagster_home / "settling.json"
     before = json.loads(path.read_bytes()) if path.exists() else {}
-    seen, unsettled = {}, []
+    seen: dict[str, list] = {}
+    unsettled = []
     for plate in (plate for plates in planner.plates.values() for plate in plates.values()):
         plate.held = None
         if plate.excluded or plate.away:

@@ -9,8 +9,10 @@ from typing import Any
 
 import dagster as dg
 import yaml
+from sqlalchemy.exc import SQLAlchemyError
 
 from screening_assets import atomic
+from screening_assets.errors import ScreeningError
 from screening_assets.study.folder import StudyFolder
 
 GPU_POOL = "gpu"
@@ -40,9 +42,21 @@ def open_instance(study: StudyFolder) -> Iterator[dg.DagsterInstance]:
     given = (yaml.safe_load(config_file.read_bytes()) if config_file.exists() else None) or {}
     if not _CONFIG.keys() <= given.keys():
         atomic.write_bytes(config_file, yaml.safe_dump(_CONFIG | given).encode())
-    with dg.DagsterInstance.from_config(str(home)) as instance, kept_open(instance):
-        creating.unlink(missing_ok=True)
-        yield instance
+    remedy = f"Check the disk or the database, and run again. The results do not depend on {home}: it may be deleted."
+    try:
+        instance = dg.DagsterInstance.from_config(str(home))
+    except Exception as error:
+        raise ScreeningError(f"The run history cannot be opened ({_first_line(error)}). {remedy}") from error
+    try:
+        with instance, kept_open(instance):
+            creating.unlink(missing_ok=True)
+            yield instance
+    except (SQLAlchemyError, sqlite3.Error) as error:
+        raise ScreeningError(f"The run history cannot be written ({_first_line(error)}). {remedy}") from error
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]
 
 
 @contextmanager

@@ -1,5 +1,7 @@
 """Bringing results/ in line with the plan: what the tables leave out, and why."""
 
+import os
+
 from screening_assets.defs.planner import Node, Planner
 from screening_assets.defs.plates import ARCHIVED
 from screening_assets.study.reading import EXCLUDED
@@ -22,9 +24,26 @@ def failures(planner: Planner) -> list[LeftOut]:
     ]
 
 
+def _misnamed(planner: Planner) -> list[LeftOut]:
+    """Settings that name something which is not there, and so silently would do nothing."""
+    study = planner.study
+    entries = [
+        LeftOut(assay, None, None, None, "no_inbox", f"The inbox {inbox} is not there. Mount it, or correct `inbox`.")
+        for assay in ASSAYS
+        for inbox in study.inboxes(assay)
+        if study.settings.of(assay).inbox and not os.path.isdir(inbox)
+    ]
+    known = {plate.name.casefold() for plates in planner.plates.values() for plate in plates.values()}
+    return entries + [
+        LeftOut("", name, None, None, "no_such_plate", f"`exclude` names {name}, but the study has no such plate.")
+        for name in dict.fromkeys(name for name, _ in study.settings.withdrawn)
+        if name.casefold() not in known
+    ]
+
+
 def left_out(planner: Planner) -> list[LeftOut]:
     """Every failure, every plate that is excluded or not taken yet, and every archived plate."""
-    entries = []
+    entries = _misnamed(planner)
     for assay in ASSAYS:
         nodes = [node for recipe in planner.graph.order if recipe.assay == assay for node in planner.nodes(recipe)]
         failed = [node for node in nodes if node.state == "failed"]

@@ -34,7 +34,9 @@ class Status:
 def status(study: StudyFolder) -> Status:
     """Look at a study's inboxes and results."""
     planner = Planner(study)
-    assets, warnings, flagged = [], [], []
+    assets: list[tuple] = []
+    warnings: list[tuple] = []
+    flagged: list[tuple] = []
     for recipe in planner.graph.order:
         nodes = planner.nodes(recipe)
         states = Counter("due" if node.pending else node.state for node in nodes)

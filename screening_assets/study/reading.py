@@ -1,6 +1,7 @@
 """Tables as analyses and users see them: joined with the plate map, and whole across partitions."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,7 +26,7 @@ def empty(table: Table) -> pd.DataFrame:
 def annotate(items: pd.DataFrame, sources: pd.DataFrame) -> pd.DataFrame:
     """Add the plate map's columns to one plate's items. An item keeps its own status, unless that is `ok`."""
     rows = pd.Index(sources["source"]).get_indexer(items["source"])
-    absent = dict.fromkeys(MAP_COLUMNS) | {"dose": np.nan, "time_h": np.nan}
+    absent: dict[str, Any] = dict.fromkeys(MAP_COLUMNS) | {"dose": np.nan, "time_h": np.nan}
     absent |= {"status": "unmapped", "reason": NOT_MAPPED, "excluded": False}
     mapped = {name: np.append(sources[name].to_numpy(), value)[rows] for name, value in absent.items()}
     excluded = mapped.pop("excluded").astype(bool)

@@ -270,3 +270,8 @@ def test_a_study_runs_inside_an_event_loop_as_in_a_notebook(study):
 
     add_plate(study, "P1", ["a"], entry="table")
     assert asyncio.run(cell()).ok
+
+
+def test_settings_that_name_nothing_are_reported(study):
+    configure(study, 'exclude = ["P07/B02"]\n[cell]\ninbox = "typo"')
+    assert set(study.status().left_out["status"]) == {"no_such_plate", "no_inbox"}

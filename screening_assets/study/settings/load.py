@@ -41,7 +41,7 @@ def load_settings(path: Path) -> Settings:
     return settings
 
 
-def _explain(problem: Mapping[str, Any], model: type[BaseModel], where: tuple[str, ...]) -> str:
+def _explain(problem: Mapping[str, Any], model: Any, where: tuple[str, ...]) -> str:
     location = [str(part) for part in problem["loc"]]
     key = ".".join([*where, *location])
     if problem["type"] == "missing":

@@ -47,5 +47,9 @@ class Settings(Section):
 
     def exclusions(self, plate: str) -> tuple[str, ...]:
         """What is withdrawn of one plate: wells and files, or the empty string for all of it."""
-        entries = (entry.strip().replace("\\", "/").partition("/") for entry in self.exclude)
-        return tuple(sorted(part for name, _, part in entries if name.casefold() == plate.casefold()))
+        return tuple(sorted(part for name, part in self.withdrawn if name.casefold() == plate.casefold()))
+
+    @property
+    def withdrawn(self) -> list[tuple[str, str]]:
+        """Each entry of `exclude`, as a plate and a part of it."""
+        return [entry.strip().replace("\\", "/").partition("/")[::2] for entry in self.exclude]
