@@ -56,7 +56,8 @@ def _inputs(assay: str, root: Path) -> dict[str, Path]:
     paper = root / "paper"
     if assay == "spheroid":
         return {"small": root / "small", "usual": _resized(paper, root / "tenth", every=10), "tenfold": paper}
-    return {"small": root / "small", "usual": paper, "tenfold": _resized(paper, root / "tenfold", times=10)}
+    usual = _resized(paper, root / "half", every=2) if assay == "cell" else paper
+    return {"small": root / "small", "usual": usual, "tenfold": _resized(usual, root / "tenfold", times=10)}
 
 
 def _fresh(study: Path) -> Path:

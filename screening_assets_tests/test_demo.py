@@ -2,10 +2,12 @@
 
 import shutil
 
+import pandas as pd
 from playwright.sync_api import sync_playwright
 
 from screening_assets import Study
 from screening_assets.defs.graph import asset_graph
+from screening_assets.stats.checks import CHECKS
 from screening_assets_tests.serving import served
 
 STATS = "{ assetNodes { assetKey { path } partitionStats { numPartitions numMaterialized numFailed } } }"
@@ -35,15 +37,30 @@ def test_the_lineage_page_shows_every_asset_with_filled_partitions(demo_study, t
         assert all(count["numMaterialized"] == count["numPartitions"] > 0 for count in counts)
 
         browser = playwright.chromium.launch(executable_path=program("chromium"), args=BROWSER_FLAGS)
-        page, errors = browser.new_page(viewport={"width": 2600, "height": 1000}), []
+        page, errors = browser.new_page(viewport={"width": 2600, "height": 1800}), []
         page.on("pageerror", lambda error: errors.append(str(error)))
         page.on("console", lambda message: errors.append(message.text) if message.type == "error" else None)
-        page.route(lambda url: not url.startswith(server.url), lambda route: route.fulfill(body=""))
+        page.route(lambda url: not url.startswith(server.url), lambda route: route.abort())
         for assay in ("spheroid", "cell", "afm"):
-            page.goto(f"{server.url}/asset-groups/{assay}", timeout=120_000)
+            page.goto(f"{server.url}/locations/screening_assets/asset-groups/{assay}/lineage", timeout=120_000)
             for recipe in asset_graph().order:
                 if recipe.assay == assay:
-                    page.get_by_text(recipe.name, exact=True).first.wait_for(state="attached", timeout=120_000)
-        page.screenshot(path=tmp_path / "lineage.png")
+                    page.get_by_text(recipe.name, exact=True).first.wait_for(state="attached", timeout=60_000)
+            page.get_by_text(f"{len(CHECKS)} / {len(CHECKS)} Passed").first.wait_for(state="attached", timeout=60_000)
+            page.screenshot(path=tmp_path / f"{assay}.png")
         browser.close()
     assert errors == []
+
+
+def test_a_library_screen_gives_a_report_that_can_be_mailed(study, real_data):
+    cells = pd.read_parquet(real_data / "cell/sirna_screen/cells.parquet")
+    for plate, rows in cells.groupby("plate", observed=True):
+        (folder := study.path / f"inbox/cell/{plate}").mkdir()
+        rows.to_parquet(folder / "features.parquet")
+        shutil.copy(real_data / "cell/sirna_screen/platemap.csv", folder)
+    assert study.run().ok
+    called = study.table("cell_hits").set_index("treatment")["hit"]
+    assert called[["LMNA", "LMNB1", "SYNE2", "killer"]].all()
+    assert list(called[called.index.str.contains("siNEG")]) == [False, False]
+    assert called.mean() < 0.15
+    assert (study.path / "results/report.html").stat().st_size < 20e6

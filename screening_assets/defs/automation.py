@@ -22,6 +22,7 @@ from screening_assets.study.records import Failure
 RETRY_AFTER_S = 300
 """How long a failure of the system or the settings rests before the sensor tries it again."""
 _LONGEST_TICK_S = 30
+_QUIET: dict[str, dict] = {"loggers": {"console": {"config": {"log_level": "INFO"}}}}
 
 
 def hold_unsettled(planner: Planner, now: float) -> list[Plate]:
@@ -77,6 +78,7 @@ def update_what_is_due(context: dg.OpExecutionContext, config: Rescan, store: St
 @dg.job(
     description="Brings the whole study up to date, as `screening run` does, but only takes settled plates.",
     resource_defs={"store": StoreResource()},
+    config=_QUIET,
 )
 def update_study() -> None:
     update_what_is_due()
@@ -118,7 +120,7 @@ def definitions() -> dg.Definitions:
             job=update_study,
             cron_schedule=settings.schedule,
             execution_timezone=get_localzone_name(),
-            run_config={"ops": {update_what_is_due.name: {"config": {"wait": True}}}},
+            run_config=_QUIET | {"ops": {update_what_is_due.name: {"config": {"wait": True}}}},
             default_status=dg.DefaultScheduleStatus.RUNNING,
         )
     except dg.DagsterInvalidDefinitionError as error:

@@ -48,7 +48,8 @@ def _define(recipe: Recipe) -> dg.AssetsDefinition:
     graph = asset_graph()
     parents = [*graph.parents[recipe], *(graph.by_path[path] for path in recipe.qualified(recipe.shown_after))]
     if recipe.tolerant:
-        parents = [parent for parent in parents if not (graph.descendants[parent] - {recipe})]
+        above_others = {path for other in graph.order for path in other.qualified(other.shown_after)}
+        parents = [p for p in parents if graph.descendants[p] == {recipe} and p.path not in above_others]
     spec = dg.AssetSpec(
         asset_key(recipe.path),
         deps=[_dependency(recipe, parent) for parent in parents],
@@ -94,7 +95,7 @@ def _define(recipe: Recipe) -> dg.AssetsDefinition:
         if spec.key in context.selected_asset_keys:
             metadata = describe(session.planner, node, record, output)
             yield dg.MaterializeResult(metadata=metadata, data_version=dg.DataVersion(record.digest))
-        yield from check_evaluations(session.study.store, node)
+        yield from check_evaluations(context.instance, session.study.store, node)
 
     return materialize
 
@@ -115,8 +116,8 @@ def compute_partitions(
             problems.append(str(failure.description))
             continue
         context.log_event(materialization(session.planner, node, record, output))
-        for evaluation in check_evaluations(session.study.store, node):
-            context.instance.report_runless_asset_event(evaluation)
+        for evaluation in check_evaluations(context.instance, session.study.store, node):
+            context.log_event(evaluation)
     if problems:
         raise dg.Failure("\n".join(problems), allow_retries=False)
 
@@ -186,7 +187,7 @@ def _run(session: Session, instance: dg.DagsterInstance, batch: Batch) -> None:
         warnings.filterwarnings("ignore", "coroutine 'BaseEventLoop.shutdown_asyncgens'", RuntimeWarning)
         result = execute(run_config=run_config, instance=instance, tags=tags, raise_on_error=False, **target)
     errors = [event.step_failure_data.error for event in result.get_step_failure_events()]
-    if any(error and "Interrupted" in str(error.cls_name) for error in errors):
+    if any(error and "Interrupt" in str(error.cls_name) for error in errors):
         raise KeyboardInterrupt
     # A run that Dagster itself could not carry out must not be started again for ever.
     if all(planner.node(first, node.key) is node for node in due):

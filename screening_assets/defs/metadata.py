@@ -2,6 +2,7 @@
 
 import base64
 import re
+from dataclasses import asdict
 from typing import Any
 
 import dagster as dg
@@ -41,9 +42,7 @@ def describe(planner: Planner, node: Node, record: Record, output: Output | None
         metadata[name] = dg.MetadataValue.json(value) if isinstance(value, dict | list | tuple) else value
     if recipe.scope == "study" and recipe.reads:
         entries = [e for e in left_out(planner) if recipe.assay in ("", e.assay) and e.status != "archived"]
-        metadata["left_out"] = dg.MetadataValue.json(
-            {str(e.plate or e.treatment or e.asset): e.reason for e in entries}
-        )
+        metadata["left_out"] = dg.MetadataValue.json([asdict(entry) for entry in entries])
     if output and output.picture and (picture := output.picture()):
         kind = "png" if picture.startswith(b"\x89PNG") else "jpeg"
         encoded = base64.b64encode(picture).decode()

@@ -57,5 +57,5 @@ def mirror(planner: Planner, instance: dg.DagsterInstance) -> None:
         for node in current:
             if node.key not in logged and node.record:
                 instance.report_runless_asset_event(materialization(planner, node, node.record, None))
-                for evaluation in check_evaluations(planner.study.store, node):
+                for evaluation in check_evaluations(instance, planner.study.store, node):
                     instance.report_runless_asset_event(evaluation)
