@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -117,7 +117,7 @@ def evaluate(
                 device=device,
                 imagenet_weights=imagenet_weights,
             )
-            names = [choice.value for choice in dict.fromkeys(architecture)]
+            names: list[Any] = [choice.value for choice in dict.fromkeys(architecture)]
             scores = fair = cross_validate(
                 assay.value, names, examples, folds=folds, repeats=repeats, options=options, progress=progress
             )

@@ -6,16 +6,32 @@ import numpy as np
 from scipy import ndimage
 from scipy.special import expit
 
-from screening_assets.segmentation.targets import CORE, FLOW_X, FLOW_Y, SIZE, UNIT_DIAMETER_PX, diameters_px
+from screening_assets.segmentation.targets import (
+    CORE,
+    FLOW_X,
+    FLOW_Y,
+    SIZE,
+    UNIT_DIAMETER_PX,
+    diameters_px,
+    object_maps,
+)
 
 _SURE_CELL = 0.25
 _FLOW_STEPS = 60
+_FLOW = [FLOW_Y, FLOW_X]
 
 
 def foreground_logits(output: np.ndarray) -> np.ndarray:
     """The foreground's logit for every input pixel."""
     height, width, _ = output.shape
     return output[..., 4:].reshape(height, width, 2, 2).swapaxes(1, 2).reshape(2 * height, 2 * width)
+
+
+def turned_back(output: np.ndarray) -> np.ndarray:
+    """The output for an image that was turned by 180°, as it applies to the image itself."""
+    turned = output[::-1, ::-1, [0, 1, 2, 3, 7, 6, 5, 4]]
+    turned[..., _FLOW] *= -1
+    return turned
 
 
 def spheroids(output: np.ndarray, *, wary: bool = False) -> np.ndarray:
@@ -36,14 +52,16 @@ def spheroids(output: np.ndarray, *, wary: bool = False) -> np.ndarray:
 def cells(output: np.ndarray) -> np.ndarray:
     """Labels at the output's resolution: pixels whose flows end in the same place are one cell."""
     logit = _mean_logit(output)
-    inside = logit > -0.5
-    ends = _follow(np.ascontiguousarray(output[..., [FLOW_Y, FLOW_X]]), inside)
+    inside = logit > 0
+    ends = _follow(np.ascontiguousarray(output[..., _FLOW]), inside)
     arrivals = np.bincount(ends, minlength=inside.size).reshape(inside.shape)
-    sinks = cv2.connectedComponents((arrivals >= 3).view(np.uint8))[1]
+    sinks = cv2.connectedComponents((arrivals >= 5).view(np.uint8))[1]
     labels = np.zeros(inside.shape, np.int32)
     labels[inside] = sinks.ravel()[ends]
     whole = 2 * diameters_px(labels) > 0.4 * _expected_diameters_px(labels, output)
-    certainty = _mean_by_label(labels, np.hypot(output[..., FLOW_Y], output[..., FLOW_X]))
+    # Debris and fragments give themselves away by flows that do not fit the shape they make.
+    fit = (object_maps(labels, flows=True)[..., _FLOW] * output[..., _FLOW]).sum(axis=-1)
+    certainty = _mean_by_label(labels, fit) * _mean_by_label(labels, expit(logit))
     return labels * (whole & (certainty > _SURE_CELL))[labels]
 
 

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -89,7 +90,7 @@ def _shuffled_ranks(examples: Sequence[Example], rng: np.random.Generator) -> np
 
 
 def _divide(examples: Sequence[Example], held: np.ndarray) -> Split:
-    return [examples[i] for i in np.flatnonzero(~held)], [examples[i] for i in np.flatnonzero(held)]
+    return list(compress(examples, ~held)), list(compress(examples, held))
 
 
 def _some(paths: Sequence[str]) -> str:

@@ -24,7 +24,17 @@ def clean(image: np.ndarray) -> np.ndarray:
     np.clip(image, low - (high - low) / 2, high + (high - low) / 2, out=image)
     image -= image.min()
     image /= image.max() or 1
-    return image
+    return np.zeros_like(image) if _is_noise(image) else image
+
+
+def _is_noise(image: np.ndarray) -> bool:
+    """Whether 4×4 blocks differ no more than they would if every pixel were independent of its neighbours."""
+    rows, columns = image.shape[0] // 4, image.shape[1] // 4
+    if rows * columns < 100:
+        return False
+    blocks = resize(image[: 4 * rows, : 4 * columns], (rows, columns))
+    expected_sd = image.std() / 4
+    return bool(blocks.std() < 1.1 * expected_sd and abs(blocks - blocks.mean()).max() < 8 * expected_sd)
 
 
 def resize(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -20,6 +20,8 @@ _LARGEST_SPHEROID_PX = 130.0
 _TYPICAL_SPHEROID_PX = 32.0
 _OUTLINE_DIAMETER_PX = 260.0
 _MOST_ZOOM = 2.5
+_CELL_LENIENCE = 0.5
+"""Added to the foreground's logit: a faint rim of cytoplasm is more often missed than imagined."""
 _PASSES = 4
 _FEW_OBJECTS = 12
 
@@ -48,10 +50,14 @@ def with_small_network(image: np.ndarray, assay: str) -> Procedure:
     tried: list[float] = []
     empty_passes = 0
     while True:
-        output = yield _network_input(image, scale)
-        # Magnify an empty well enough, and some speck of dirt will look like a spheroid.
-        labels = instances.spheroids(output, wary=empty_passes >= 2) if assay == "spheroid" else instances.cells(output)
-        diameters = _diameters_seen(assay, labels, output) / scale
+        view = _network_input(image, scale)
+        output = yield view
+        if assay == "spheroid":
+            # Magnify an empty well enough, and some speck of dirt will look like a spheroid.
+            labels = instances.spheroids(output, wary=empty_passes >= 2)
+            diameters = 2 * diameters_px(labels)[np.unique(labels[labels > 0])] / scale
+        else:
+            diameters = _cell_diameters_px(output) / scale
         tried.append(scale)
         empty_passes = 0 if len(diameters) else empty_passes + 1
         wanted = working_scale(assay, image.shape, diameters) if len(diameters) else min(1.0, 2.6 * scale)
@@ -60,14 +66,20 @@ def with_small_network(image: np.ndarray, assay: str) -> Procedure:
         # Scales come from a ladder, so that the images of one plate tend to share a shape and hence a batch.
         scale = 2 ** (round(4 * np.log2(wanted)) / 4)
 
-    logits = cv2.resize(instances.foreground_logits(output), image.shape[::-1], interpolation=cv2.INTER_LINEAR)
-    boxes: list[tuple] = []
-    if assay == "spheroid" and 0 < len(diameters) <= _FEW_OBJECTS:
-        boxes = yield from _sharpen_outlines(image, labels, logits, scale)
+    if not len(diameters):
+        return np.zeros(image.shape, np.int32)
+    if assay == "cell":
+        # Two views of a crowd make different mistakes.
+        output = (output + instances.turned_back((yield view[::-1, ::-1]))) / 2
+        logits = _full_size_logits(output, image.shape) + _CELL_LENIENCE
+        return instances.tidy(instances.paint(instances.cells(output), logits), fill_holes=True)
+
+    logits = _full_size_logits(output, image.shape)
+    boxes = (yield from _sharpen_outlines(image, labels, logits, scale)) if len(diameters) <= _FEW_OBJECTS else []
     labels = instances.paint(labels, logits)
     for box in boxes:
         labels[box] = instances.grow(np.ascontiguousarray(labels[box]), logits[box] > 0)
-    return instances.tidy(labels, fill_holes=assay == "cell")
+    return instances.tidy(labels, fill_holes=False)
 
 
 def with_paper_network(image: np.ndarray, assay: str) -> Procedure:
@@ -81,13 +93,15 @@ def _network_input(image: np.ndarray, scale: float) -> np.ndarray:
     return scaling.with_detail(scaling.standardise(scaling.resize(image, scaling.scaled_shape(image.shape, scale))))
 
 
-def _diameters_seen(assay: str, labels: np.ndarray, output: np.ndarray) -> np.ndarray:
-    if assay == "spheroid":
-        diameters = 2 * diameters_px(labels)
-        return diameters[diameters > 0]
-    # At a wrong scale cells are merged or split, but the network still tells their size from their texture.
+def _full_size_logits(output: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    return cv2.resize(instances.foreground_logits(output), shape[::-1], interpolation=cv2.INTER_LINEAR)
+
+
+def _cell_diameters_px(output: np.ndarray) -> np.ndarray:
+    """At a wrong scale cells are merged or split, but the network still tells their size from their texture."""
     seen = instances.foreground_logits(output)[::2, ::2] > 1
-    sizes = UNIT_DIAMETER_PX * 2 ** output[..., SIZE][seen]
+    # Sampling by pixel favours large cells, by about a fifth.
+    sizes = UNIT_DIAMETER_PX * 2 ** output[..., SIZE][seen] / 1.2
     return sizes if len(sizes) > 10 else sizes[:0]
 
 
@@ -109,7 +123,7 @@ def _sharpen_outlines(
             for span, side, coarse in zip(boxes[label - 1], image.shape, labels.shape, strict=True)
         )
         output = yield _network_input(image[box], closer)
-        fine = cv2.resize(instances.foreground_logits(output), logits[box].shape[::-1])
+        fine = _full_size_logits(output, logits[box].shape)
         depth = cv2.distanceTransform((logits[box] > 0).view(np.uint8), cv2.DIST_L2, 3) * scale
         logits[box] = np.where(depth > 4, logits[box], 0.4 * logits[box] + np.clip(fine, -3, 3))
         redrawn.append(box)

@@ -48,7 +48,7 @@ class Segmenter:
         labels = [np.zeros(image.shape, np.int32) for image in images]
         inputs = {i: next(steps) for i, steps in running.items()}
         while inputs:
-            tile_px = 1536 if self._small else 832
+            tile_px = 1536 if self._small else 1056
             outputs = run_tiled(self._run, list(inputs.values()), tile_px=tile_px, batch_size=self._batch_size)
             for i, output in zip(list(inputs), outputs, strict=True):
                 try:

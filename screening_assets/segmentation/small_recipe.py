@@ -80,5 +80,5 @@ def _scenes(assay: str, example: Example) -> list[tuple[Scene, float]]:
     working = search.working_scale(assay, image.shape, diameters) if len(diameters) else min(1.0, 2.6 * first)
     other = 0.55 * working if assay == "cell" else search.outline_scale(working, diameters.max(initial=1))
     shares = ((working, 0.72), (first, 0.16), (other, 0.12))
-    weight = (4 + len(diameters)) ** 0.5
+    weight = (2 + len(diameters)) ** 0.8
     return [(Scene.of(image, labels, flows=assay == "cell", scale=scale), weight * share) for scale, share in shares]

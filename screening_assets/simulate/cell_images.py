@@ -58,8 +58,12 @@ def random_scene(rng: Generator, side_px: int = 208) -> tuple[np.ndarray, np.nda
     """A random image and its labels. Most cells are near the network's working size; the rest teach it to tell size."""
     shape = (side_px, side_px)
     diameter = 34 * rng.lognormal(0, 0.22) if rng.random() < 0.7 else log_uniform(rng, 13, 100)
-    kind = rng.choice(["epithelial", "fibroblast", "neuronal", "round", "none"], p=[0.52, 0.26, 0.14, 0.05, 0.03])
-    cover = log_uniform(rng, 0.1, 0.5) if rng.random() < 0.4 or kind == "round" else rng.uniform(0.4, 1.5)
+    kind = rng.choice(["epithelial", "fibroblast", "neuronal", "round", "none"], p=[0.4, 0.23, 0.29, 0.05, 0.03])
+    cover = (
+        log_uniform(rng, 0.1, 0.5)
+        if rng.random() < (0.75 if kind == "neuronal" else 0.4) or kind == "round"
+        else rng.uniform(0.4, 1.5)
+    )
     count = min(220, 1 + int(cover * (side_px / diameter) ** 2 * 1.4)) * (kind != "none")
     rounded = rng.random(count) < (0.9 if kind == "round" else log_uniform(rng, 0.01, 0.2))
     spread = rng.uniform(0.12, 0.33)
@@ -77,12 +81,17 @@ def random_scene(rng: Generator, side_px: int = 208) -> tuple[np.ndarray, np.nda
     look = _random_look(rng, kind, diameter)
     thickness = _thickness(rng, labels, look, np.r_[False, rounded], rng.lognormal(0, 0.35, count + 1))
     light = _contrast(rng, thickness + _debris(rng, shape, diameter), look)
+    if look.glare and rng.random() < 0.75:
+        # A cell that is rounding up acts as a lens, and shines, most of all just inside its edge.
+        lens = np.clip(2 * (thickness - rng.uniform(1.0, 1.6)), 0, 1)
+        lens = blur(lens - rng.uniform(0.3, 1) * blur(lens, diameter / 8), diameter / 30)
+        light += rng.uniform(2, 6) * np.maximum(lens, 0)
     # People draw a cell's outline around its edge, not through it, and the labelled images must agree with these.
     labels = _spread(
         labels, cv2.dilate((labels > 0).view(np.uint8), cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))) > 0
     )
     light *= log_uniform(rng, 0.4, 1.0)
-    if rng.random() < 0.5:
+    if rng.random() < (0.55 if look.lamella < 0.3 else 0.15):
         # Plate imagers flatten and sharpen their frames, which leaves little but edges and organelles.
         image = 1 + 0.9 * np.tanh(1.5 * (light - blur(light, max(1, diameter * log_uniform(rng, 0.03, 0.15)))))
     else:
@@ -106,7 +115,9 @@ def _random_cell(rng: Generator, kind: str, diameter: float, rounded: bool, tens
     if kind == "fibroblast":
         return Phenotype(diameter, log_uniform(rng, 1.1, 5), int(integers(2, 6)), uniform(0.3, 1.4), rng.poisson(0.25))
     if kind == "neuronal":
-        return Phenotype(diameter, uniform(1.1, 3.2), int(integers(2, 5)), uniform(0.4, 1.4), rng.poisson(1), 0.07)
+        return Phenotype(
+            diameter, uniform(1.2, 6), int(rng.choice([2, 2, 3, 4])), uniform(0.4, 1.5), rng.poisson(1), 0.07
+        )
     return Phenotype(
         diameter,
         1 + rng.exponential(0.2 + 0.4 * tension),
@@ -171,6 +182,10 @@ def _random_look(rng: Generator, kind: str, diameter: float) -> Look:
         glare=sometimes(rng, 0.7, 0, 1.5),
         defocus=sometimes(rng, 0.3, -0.5, 1),
     )
+    if kind != "epithelial" and rng.random() < (0.7 if kind == "neuronal" else 0.3):
+        # Plump cells under a classic phase ring: dark, in a wide halo, and shining where they are thickest.
+        plump = replace(look, lamella=uniform(0.3, 0.7), dome=uniform(0.5, 1.8), edge_px=zoom * uniform(1.5, 4))
+        return replace(plump, halo_px=zoom * uniform(3, 7), glare=uniform(0.5, 1.4), defocus=0.0, grain=grain / 2)
     optic = rng.random()
     if optic < 0.1:
         return replace(look, phase=uniform(0, 0.2), relief=uniform(1.5, 3.5), glare=0.0, defocus=0.0)
@@ -232,7 +247,7 @@ def _thickness(rng: Generator, labels: np.ndarray, look: Look, rounded: np.ndarr
 
 def _nuclei(rng: Generator, labels: np.ndarray, depth: np.ndarray, radii: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each nucleus's (y, x), and every pixel's distance from its own in nuclear radii. It lies along its cell."""
-    rows, columns = np.indices(labels.shape, dtype=np.float32)
+    rows, columns = np.mgrid[: labels.shape[0], : labels.shape[1]]
     weight = (depth**3).ravel()
     total = np.bincount(labels.ravel(), weight, len(radii)) + 1e-9
 
@@ -256,4 +271,5 @@ def _contrast(rng: Generator, thickness: np.ndarray, look: Look) -> np.ndarray:
         light += look.relief * optics.slope(thickness, rng.uniform(0, 2 * np.pi))
     if look.defocus:
         light += look.defocus * 2 * (blur(thickness, 1.6) - blur(thickness, 0.8))
-    return light
+    # Real halos outshine what this linear model gives them.
+    return light + look.phase * look.glare * np.maximum(-shift, 0)

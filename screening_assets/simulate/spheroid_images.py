@@ -107,7 +107,7 @@ def _sizes(rng: Generator, kind: str, diameter: float, side_px: int) -> list[flo
         count = int(np.clip(log_uniform(rng, 0.06, 0.7) * (side_px / diameter) ** 2, 2, 36))
         sizes = diameter * rng.lognormal(0, rng.uniform(0.15, 0.6), count)
         return sorted(np.clip(sizes, 8, 150).tolist(), reverse=True)
-    others = {"single": rng.poisson(0.25), "colonies": rng.integers(2, 9), "empty": 0}[kind]
+    others = {"single": rng.poisson(0.25), "colonies": int(rng.integers(2, 9)), "empty": 0}[kind]
     return [diameter] * (kind != "empty") + [max(9, diameter * rng.uniform(0.2, 0.7)) for _ in range(others)]
 
 
@@ -200,7 +200,8 @@ def _add_ghost(rng: Generator, light: np.ndarray, diameter: float, look: Look) -
     if rng.random() < 0.45:
         mask = random_shape(rng, diameter, tidy=True)
         far = replace(look, defocus_px=2 + diameter * rng.uniform(0.07, 0.18))
-        _add(light, rng.uniform(0.4, 0.9) * _contrast(rng, mask, far), *rng.integers(0, light.shape), mask)
+        top, left = rng.integers(0, light.shape).tolist()
+        _add(light, rng.uniform(0.4, 0.9) * _contrast(rng, mask, far), top, left, mask)
 
 
 def _litter(rng: Generator, labels: np.ndarray, centre: np.ndarray, diameter: float, *, around: bool) -> np.ndarray:
