@@ -45,7 +45,7 @@ def spheroids(output: np.ndarray, *, wary: bool = False) -> np.ndarray:
     # A scrap of core in a lobe or a spike is no object of its own.
     cores *= (2 * diameters_px(cores) > 0.3 * _expected_diameters_px(cores, output))[cores]
     labels = grow(cores, inside)
-    needed = 0.94 if wary else np.interp(2 * diameters_px(labels), (30, 80), (0.8, 0.7))
+    needed = 0.95 if wary else np.interp(2 * diameters_px(labels), (30, 80), (0.87, 0.8))
     return labels * (_mean_by_label(labels, expit(logit)) > needed)[labels]
 
 

@@ -91,9 +91,8 @@ def object_loss(truth: Any, output: Any, *, flow_weight: float) -> Any:
     size = ops.abs(truth[..., SIZE] - output[..., SIZE]) * ops.cast(inside > 0.99, "float32")
     emphasis = 1.0
     if not flow_weight:
-        # Small spheroids, spikes and holes have few pixels, yet they decide colony counts and solidity.
-        unlike_surroundings = ops.abs(inside - ops.average_pool(inside[..., None], 9, 1, "same")[..., 0])
-        emphasis += 0.5 * inside * ops.clip(0.5 - truth[..., SIZE], 0, 1.5) + 10 * ops.square(unlike_surroundings)
+        # A pixel of a small spheroid counts for more, or the few large ones would be all that is learned.
+        emphasis += inside * ops.clip(0.5 - truth[..., SIZE], 0, 1.5)
     return ops.mean(
         truth[..., 8] * (emphasis * (foreground + 0.5 * core) + flow_weight * flow + (0.2 + 0.15 * flow_weight) * size)
     )

@@ -125,6 +125,6 @@ def _sharpen_outlines(
         output = yield _network_input(image[box], closer)
         fine = _full_size_logits(output, logits[box].shape)
         depth = cv2.distanceTransform((logits[box] > 0).view(np.uint8), cv2.DIST_L2, 3) * scale
-        logits[box] = np.where(depth > 4, logits[box], 0.4 * logits[box] + np.clip(fine, -3, 3))
+        logits[box] = np.where(depth > 4, logits[box], 0.6 * logits[box] + np.clip(0.8 * fine, -3, 3))
         redrawn.append(box)
     return redrawn

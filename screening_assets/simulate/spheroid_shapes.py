@@ -64,7 +64,7 @@ def random_shape(rng: Generator, diameter: float, *, tidy: bool) -> np.ndarray:
         lobes=log_uniform(rng, 0.01, 0.06 + 0.2 * wild),
         roughness=sometimes(rng, 0.7 * wild, 0, 0.06),
         buds=int(sometimes(rng, 0.3 * wild + 0.05, 1, 14)),
-        spikes=int(sometimes(rng, 0.1 if tidy else 0.33, 3, 35)) * (diameter > 30),
-        holes=int(sometimes(rng, 0.16, 1, 4)) * (diameter > 60 and not tidy),
+        spikes=int(sometimes(rng, 0.17 * wild, 2, 35)) * (diameter > 30),
+        holes=int(sometimes(rng, 0.08, 1, 4)) * (diameter > 60 and not tidy),
         crumbling=sometimes(rng, 0.13 * wild, 0.1, 0.3) * (diameter > 30),
     )

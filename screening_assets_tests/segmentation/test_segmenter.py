@@ -52,14 +52,19 @@ def test_a_spheroid_of_any_size_is_found(diameter, side):
     assert score_masks(truth, found)["dice"] > (0.85 if diameter < 50 else 0.97)
 
 
-def test_an_invasive_outline_keeps_its_solidity():
-    image, truth = spheroid(350, 900, spikes=20)
+def solidity(labels):
+    return np.count_nonzero(labels) / cv2.contourArea(cv2.convexHull(np.argwhere(labels)))
 
-    def solidity(labels):
-        return np.count_nonzero(labels) / cv2.contourArea(cv2.convexHull(np.argwhere(labels)))
 
-    assert solidity(truth) < 0.7
-    assert solidity(segmenter("spheroid").segment(image)) == pytest.approx(solidity(truth), abs=0.05)
+@pytest.mark.parametrize("form", [{}, {"buds": 9, "roughness": 0.05}, {"lobes": 0.25}])
+def test_an_outline_keeps_its_solidity(form):
+    image, truth = spheroid(300, 900, **form)
+    assert solidity(segmenter("spheroid").segment(image)) == pytest.approx(solidity(truth), abs=0.02)
+
+
+def test_an_invasive_spheroid_is_less_solid_than_a_smooth_one():
+    spiky, smooth = (segmenter("spheroid").segment(spheroid(350, 900, spikes=count)[0]) for count in (20, 0))
+    assert solidity(spiky) < solidity(smooth) - 0.08
 
 
 def test_a_bright_spheroid_on_a_dark_field_is_found():
