@@ -89,12 +89,14 @@ def _log(*cells: object) -> None:
     print("| " + " | ".join(text) + " |", file=sys.stderr, flush=True)
 
 
-def _assay(assay: str, root: Path, vgg_frame_s: float) -> Iterator[Ratio]:
+def _assay(assay: str, root: Path, vgg_frame_s: float, *, quick: bool) -> Iterator[Ratio]:
     studies, costs, files = _inputs(assay, root), {}, {}
     measure_command([*SCREENING, "run", studies["small"]])  # Compiles the kernels, which are then cached.
     for size, study in studies.items():
         files[size] = sum(path.suffix in (".tif", ".jpk-force") for path in study.rglob("*"))
-        others = [measure_command([sys.executable, "-c", _FROM_PYTHON, _fresh(study)]), _by_daemon(study)]
+        others: list[Cost | str] = ["", ""]
+        if size == "usual" or not quick:
+            others = [measure_command([sys.executable, "-c", _FROM_PYTHON, _fresh(study)]), _by_daemon(study)]
         costs[size] = measure_command([*SCREENING, "run", _fresh(study)])
         _log(assay, f"{size}, {files[size]:,} files", costs[size], *others)
     usual, tenfold = studies["usual"], costs["tenfold"]
@@ -119,10 +121,18 @@ def _assay(assay: str, root: Path, vgg_frame_s: float) -> Iterator[Ratio]:
     yield Ratio(what, tenfold.seconds, "its decoding, inference, measuring and fitting", measuring, 0.7)
 
 
-def run() -> Iterator[Ratio]:
-    """Takes about half an hour. Each run's time and peak memory go to stderr."""
+def run(*, quick: bool = False) -> Iterator[Ratio]:
+    """Takes about half an hour. Each run's time and peak memory go to stderr.
+
+    With `quick`, Python and the daemon get the usual input only.
+    """
     vgg_frame_s = float(measure_command([sys.executable, "-c", _VGG_FRAME]).stdout)
     _log("Assay", "Input", "Command line", "Python", "Daemon")
     for assay in ("afm", "spheroid", "cell"):
         with tempfile.TemporaryDirectory() as folder:
-            yield from _assay(assay, Path(folder), vgg_frame_s)
+            yield from _assay(assay, Path(folder), vgg_frame_s, quick=quick)
+
+
+if __name__ == "__main__":
+    for ratio in run(quick="--quick" in sys.argv):
+        print(ratio, flush=True)

@@ -4,9 +4,10 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
+from unittest.mock import patch
 
 import cv2
 import dagster as dg
@@ -17,7 +18,7 @@ from benchmarks.harness import Ratio, best_time
 from benchmarks.processes import measure_command
 from screening_assets import Study
 from screening_assets.defs import automation, batches, materialize
-from screening_assets.defs.planner import Node
+from screening_assets.defs.planner import Node, Planner
 from screening_assets.defs.session import Listener
 from screening_assets.simulate.spheroid_images import Look, render_spheroids
 from screening_assets.study.records import Failure, Record
@@ -52,6 +53,12 @@ def _write_table(plate: Path, treatments: list[str], rng: np.random.Generator) -
     pd.DataFrame(features).to_csv(plate / "features.csv", index=False)
 
 
+def _a_run_for_each(planner: Planner, wanted: Iterable[Node]) -> list[batches.Batch]:
+    pending = [node for node in wanted if node.pending]
+    keys = dict.fromkeys(node.key for node in pending)
+    return [batch for key in keys for batch in batches.next_batches(planner, [n for n in pending if n.key == key])]
+
+
 def _batched(root: Path) -> Ratio:
     study, rng = Study.init(root), np.random.default_rng(1)
     drugs = [f"drug{number}" for number in range(300)]
@@ -62,18 +69,12 @@ def _batched(root: Path) -> Ratio:
     def overhead(treatments: list[str]) -> float:
         """Per asset partition: the time from the first to the last, less that in their bodies."""
         study.run(treatment=treatments, force=True, listener=(watch := Stopwatch()))
-        return (watch.spans[-1][2] - watch.spans[0][1] - watch.seconds(scope="treatment")) / len(watch.spans)
+        spans = [span for span in watch.spans if span[0].recipe.scope == "treatment"]
+        return (spans[-1][2] - spans[0][1] - watch.seconds(scope="treatment")) / len(spans)
 
     ours = overhead(drugs)
-    materialize.next_batches = lambda planner, wanted: [
-        batches.next_batches(planner, [node for node in nodes if node.key == key])[0]
-        for nodes in [[node for node in wanted if node.pending]]
-        for key in dict.fromkeys(node.key for node in nodes)
-    ]
-    try:
+    with patch.object(materialize, "next_batches", _a_run_for_each):
         one_by_one = overhead(drugs[:20])
-    finally:
-        materialize.next_batches = batches.next_batches
     return Ratio("Orchestration per asset partition, 300 treatments due", ours, "a run for each", one_by_one, 3)
 
 

@@ -1,5 +1,7 @@
 """The `screening` command. Each subcommand imports what it needs only when it runs."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -48,6 +50,9 @@ def main() -> None:
     """Run the command line. A user's mistake gives one message and no traceback."""
     # Work is spread over files, and matrices are small: BLAS threads would only spin against each other.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Most objects come from imports and last for ever. Searching them for cycles slows every short command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="screening")
     except (ScreeningError, OSError) as error:

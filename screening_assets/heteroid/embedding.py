@@ -22,7 +22,7 @@ _COLUMNS = ["level", "cluster", *IDENTITY]
 def embed(model: ClusterModel, *, method: Literal["builtin", "umap-learn"] = "builtin", seed: int = 0) -> pd.DataFrame:
     """Lay out each level's members in the plane, as `umap_1` and `umap_2`. A level under `MIN_EMBEDDED` is skipped.
 
-    Both methods minimise the same loss. umap-learn compiles for about a minute in every process, which pays only
+    Both methods minimise the same loss. umap-learn is slow to start and to compile, which pays only
     for far more points than a model has.
     """
     frames = []

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from screening_assets.segmentation import scaling, search, small_unet
+from screening_assets.segmentation import scaling, small_unet
 from screening_assets.segmentation.devices import KerasRunner, choose_device
 from screening_assets.segmentation.model import CARD_FILE, WEIGHTS_FILE, read_card, read_weights
 from screening_assets.segmentation.tiling import Runner, run_tiled
@@ -43,6 +43,9 @@ class Segmenter:
 
     def _segment_batch(self, images: list[np.ndarray]) -> list[np.ndarray]:
         images = [scaling.clean(image) for image in images]
+        # Imported late, so that finding a model's folder does not wait for numba and scikit-image.
+        from screening_assets.segmentation import search
+
         procedure = search.with_small_network if self._small else search.with_paper_network
         running = {i: procedure(image, self.assay) for i, image in enumerate(images) if image.any()}
         labels = [np.zeros(image.shape, np.int32) for image in images]
