@@ -13,7 +13,6 @@ from screening_assets.defs.planner import Node, Planner
 from screening_assets.defs.plates import Plate
 from screening_assets.study.folder import StudyFolder
 from screening_assets.study.reading import concatenate, read_partition
-from screening_assets.study.records import Partition
 from screening_assets.study.schema import Table
 
 T = TypeVar("T")
@@ -104,11 +103,6 @@ class Step:
         """The notes of an input's only partition, or of one plate."""
         (node,) = self._inputs(asset, plate)
         return node.record.notes if node.record else {}
-
-    def folder_of(self, asset: str, plate: str | None = None) -> Path:
-        """The folder that holds an input's masks or pictures."""
-        (node,) = self._inputs(asset, plate)
-        return self.study.store.folder(Partition(self.assay, asset, node.key))
 
     def read(self, table: Table, plate: str | None = None, *, mapped: bool = True) -> pd.DataFrame:
         """An input table: of this plate or treatment, of the plates that hold the treatment, or of the whole study.

@@ -106,8 +106,3 @@ def iter_rows(text: str, *, name: str, delimiter: str | None = None) -> Iterator
 def _holds_rows(cell: str, delimiter: str) -> bool:
     later = cell.splitlines()[1:]
     return bool(later) and all(re.search(f"{re.escape(delimiter)}(?! )", line) for line in later if line)
-
-
-def read_rows(path: Path, *, max_bytes: int = MAX_TABLE_BYTES) -> list[list[str]]:
-    """A delimited text file's rows, as `iter_rows` gives them."""
-    return list(iter_rows(read_text(path, max_bytes=max_bytes), name=path.name))

@@ -21,7 +21,7 @@ def choose_device(wanted: str) -> str:
     if wanted == "gpu":
         raise UsageError(
             'The device is set to "gpu", but no GPU can be used. Install the NVIDIA driver and '
-            '`pip install "screening_assets[gpu]"`, or set the device to "auto".'
+            '`pip install ".[gpu]"`, or set the device to "auto".'
         )
     return "cpu"
 

@@ -105,7 +105,7 @@ def _export_anndata(study: StudyFolder, path: Path) -> None:
     try:
         import anndata
     except ImportError as error:
-        raise UsageError("Writing .h5ad needs anndata: pip install 'screening_assets[anndata]'.") from error
+        raise UsageError("Writing .h5ad needs anndata: pip install '.[anndata]'.") from error
 
     assays = {assay: found for assay in ASSAYS if (found := read_measurements(study.store, assay)).features}
     if not assays:
