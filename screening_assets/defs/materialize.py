@@ -117,7 +117,7 @@ def compute_partitions(
             continue
         context.log_event(materialization(session.planner, node, record, output))
         for evaluation in check_evaluations(context.instance, session.study.store, node):
-            context.log_event(evaluation)
+            context.log_event(evaluation)  # type: ignore[arg-type]  # Accepted, though not in its annotation.
     if problems:
         raise dg.Failure("\n".join(problems), allow_retries=False)
 
