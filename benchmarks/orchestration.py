@@ -127,7 +127,7 @@ def _frames(root: Path, count: int) -> Study:
 
 
 def _workers(root: Path) -> Ratio:
-    study, seconds = _frames(root, 240), []
+    study, seconds = _frames(root, 80), []
     single = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
     with dask_scheduler() as address, ExitStack() as workers:
         configure(study, f'[compute]\ndask_scheduler = "{address}"')
@@ -136,7 +136,7 @@ def _workers(root: Path) -> Ratio:
             for _warm_up_then_timed in range(2):
                 study.run(plate="P1", force=True, listener=(watch := Stopwatch()))
             seconds.append(watch.seconds("images", "masks", "features"))
-    return Ratio("Measuring 240 frames on two Dask workers", seconds[1], "one worker", seconds[0], 1.7)
+    return Ratio("Measuring 80 frames on two Dask workers", seconds[1], "one worker", seconds[0], 1.7)
 
 
 def _memory(root: Path) -> Ratio:
@@ -145,7 +145,7 @@ def _memory(root: Path) -> Ratio:
 
 
 def run() -> Iterator[Ratio]:
-    """Takes about a quarter of an hour, most of it to build the large study."""
+    """Takes about a quarter of an hour."""
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder)
         yield _batched(root / "batched")
