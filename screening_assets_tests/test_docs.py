@@ -26,7 +26,8 @@ def blocks(page, language):
 
 
 def commands(page):
-    lines = (shlex.split(line, comments=True) for block in blocks(page, "sh") for line in block.splitlines())
+    script = "".join(blocks(page, "sh")).replace("\\\n", "")
+    lines = (shlex.split(line, comments=True) for line in script.splitlines())
     return [words[: words.index(">")] if ">" in words else words for words in lines if words]
 
 
