@@ -13,8 +13,7 @@ from screening_assets.study.records import LeftOut
 from screening_assets.study.schema import ASSAYS
 from screening_assets.study.sql import query
 from screening_assets.study.tables import results
-
-_ITEMS = {"spheroid": "spheroid_features", "cell": "cell_features", "afm": "afm_maxwell_fits"}
+from screening_assets.study.tables.catalog import ITEMS
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ def status(study: StudyFolder) -> Status:
             ]
             counts = query(
                 study,
-                f"SELECT plate, status, count(*), min(reason) FROM {_ITEMS[assay]} "
+                f"SELECT plate, status, count(*), min(reason) FROM {ITEMS[assay].view} "
                 "WHERE status != 'ok' GROUP BY ALL ORDER BY ALL",
             )
             flagged += [(assay, *row) for row in counts.to_numpy()]

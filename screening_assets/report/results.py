@@ -8,7 +8,7 @@ from screening_assets.report.style import Palette
 from screening_assets.study.folder import StudyFolder
 from screening_assets.study.reading import read_table
 from screening_assets.study.schema import IMAGE_ASSAYS
-from screening_assets.study.tables.catalog import TABLES
+from screening_assets.study.tables.catalog import ITEMS, TABLES
 
 
 class AssayResults:
@@ -38,7 +38,7 @@ class AssayResults:
     @property
     def measured(self) -> pd.DataFrame:
         """A row per spheroid, cell or hold."""
-        return self.stored("features" if self.assay in IMAGE_ASSAYS else "maxwell_fits")
+        return self.stored(ITEMS[self.assay].name)
 
     def with_overlays(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Rows with a `plate` and a `source`, and now also an `overlay` relative to results/, or None."""

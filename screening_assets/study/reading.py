@@ -40,6 +40,11 @@ def annotate(items: pd.DataFrame, sources: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([pd.DataFrame(lead, index=items.index), items.drop(columns=list(lead), errors="ignore")], axis=1)
 
 
+def further_columns(table: Table, items: pd.DataFrame) -> list[str]:
+    """The columns of a supplied table that the `features` setting added to the declared ones."""
+    return sorted(set(items) - {*MAP_COLUMNS, *(column.name for column in table.columns)})
+
+
 def read_partition(store: Store, table: Table, key: str) -> pd.DataFrame:
     """One partition. The rows of a per-item table come with their plate map."""
     frame = store.read(table, key)

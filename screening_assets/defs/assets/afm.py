@@ -6,7 +6,7 @@ import pandas as pd
 
 from screening_assets.defs.asset import Output, asset
 from screening_assets.defs.step import Step
-from screening_assets.study.reading import MAP_COLUMNS
+from screening_assets.study.reading import further_columns
 from screening_assets.study.settings.afm import MAP_KEYS
 from screening_assets.study.tables import afm as tables
 from screening_assets.study.tables.afm_curves import MAXWELL_FITS
@@ -104,8 +104,7 @@ def _collect(step: Step, plate: str | None = None) -> tuple[pd.DataFrame, pd.Dat
     from screening_assets.mechanics.population import collect_cells
 
     fits = step.read(MAXWELL_FITS, plate)
-    declared = [*MAP_COLUMNS, *(column.name for column in MAXWELL_FITS.columns)]
-    return collect_cells(fits, further=list(fits.columns.difference(declared)))
+    return collect_cells(fits, further=further_columns(MAXWELL_FITS, fits))
 
 
 def _notes(cell_map: "CellMap") -> dict[str, object]:

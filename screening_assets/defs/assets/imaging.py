@@ -19,10 +19,9 @@ from screening_assets.segmentation.model import CARD_FILE, WEIGHTS_FILE
 from screening_assets.study.models import BUNDLED, model_folder, model_hash
 from screening_assets.study.schema import IMAGE_ASSAYS
 from screening_assets.study.settings.study import READ_KEYS
-from screening_assets.study.tables import cell, spheroid
+from screening_assets.study.tables.catalog import ITEMS
 from screening_assets.study.tables.inputs import IMAGES, MASKS, SEGMENTATION_MODEL
 
-FEATURES = {"spheroid": spheroid.FEATURES, "cell": cell.FEATURES}
 _MEASURING_KEYS = {"spheroid": ("objects", "min_area_px"), "cell": ()}
 _OTHER_PLANE = ("other_plane", "Another plane of this field is sharper.")
 _NO_MASK = ("no_mask", "The plate brings its own masks, but none for this image. Add it, or remove them all.")
@@ -94,7 +93,7 @@ def _imaging(assay: str) -> list[Recipe]:
     )
     def features(step: Step) -> Output:
         """The size and shape of each outlined object and, for cells, its brightness and texture."""
-        return supplied_table(step, FEATURES[assay]) if step.plate.entry == "table" else _measure(step)
+        return supplied_table(step, ITEMS[assay]) if step.plate.entry == "table" else _measure(step)
 
     return [segmentation_model, images, masks, features]
 
@@ -202,8 +201,8 @@ def _measure(step: Step) -> Output:
         image = step.plate.listing.folder / source if source in listed else None
         job = ImageJob(source, image, channel=settings.channel, mask=step.study.store.root / mask, pixel_size_um=size)
         jobs[source] = work_key(step, mask, size, options), job
-    rows = per_file(step, FEATURES[step.assay], jobs, partial(measure_images, assay=step.assay, **options), chunk=16)
-    return Output({FEATURES[step.assay]: stack([rows, _passed_on(masks)]).sort_values("source", kind="stable")})
+    rows = per_file(step, ITEMS[step.assay], jobs, partial(measure_images, assay=step.assay, **options), chunk=16)
+    return Output({ITEMS[step.assay]: stack([rows, _passed_on(masks)]).sort_values("source", kind="stable")})
 
 
 RECIPES = [recipe for assay in IMAGE_ASSAYS for recipe in _imaging(assay)]

@@ -7,24 +7,23 @@ from screening_assets.defs.step import Step
 from screening_assets.stats.checks import CHECKS
 from screening_assets.study.schema import ASSAYS, IMAGE_ASSAYS
 from screening_assets.study.tables import results, spheroid
-from screening_assets.study.tables.catalog import TABLES
+from screening_assets.study.tables.catalog import ITEMS, TABLES
 from screening_assets.study.tables.inputs import MASKS
 
-_MEASURED = {"spheroid": "features", "cell": "features", "afm": "maxwell_fits"}
 _FEWEST_ITEMS = {"cell": 100}
 
 
 def _results(assay: str) -> list[Recipe]:
     scored, masks = results.contrasts(assay).asset, ["masks"] * (assay in IMAGE_ASSAYS)
 
-    @asset(assay, "plate", reads=["plate_map", *masks, _MEASURED[assay], scored], settings=[], checks=CHECKS)
+    @asset(assay, "plate", reads=["plate_map", *masks, ITEMS[assay].asset, scored], settings=[], checks=CHECKS)
     def quality(step: Step) -> Output:
         """Whether the plate can be believed: its controls, its counts, its focus, and patterns across its wells."""
         from screening_assets import stats
 
         replicates = step.read(results.replicates(assay))
         verdicts = stats.check_plate(
-            step.read(TABLES[f"{assay}_{_MEASURED[assay]}"]),
+            step.read(ITEMS[assay]),
             replicates,
             focus=_blurred(step) if masks else None,
             confounders=step.notes("plate_map")["confounders"],

@@ -2,11 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-import pandas as pd
-
 from screening_assets.defs.asset import Output, asset
 from screening_assets.defs.step import Step
-from screening_assets.study.reading import MAP_COLUMNS
+from screening_assets.study.reading import further_columns
 from screening_assets.study.tables import results
 from screening_assets.study.tables import spheroid as tables
 
@@ -38,7 +36,7 @@ def cluster_model(step: Step) -> Output:
     items, settings = step.read(tables.FEATURES), step.settings
     model = heteroid.fit_clusters(
         items,
-        further=_further(items),
+        further=further_columns(tables.FEATURES, items),
         noncircular=settings.noncircular_clusters,
         resolution=settings.resolution,
         repeats=settings.repeats,
@@ -78,7 +76,7 @@ def cluster_assignments(step: Step) -> Output:
     replicates = heteroid.summarise_plate(
         items,
         cluster=assigned["cluster"] if len(counts) else None,
-        further=_further(items),
+        further=further_columns(tables.FEATURES, items),
         count_objects=step.settings.objects == "each",
     )
     return Output(
@@ -115,8 +113,3 @@ def _model(step: Step) -> "ClusterModel":
     from screening_assets.heteroid import ClusterModel
 
     return ClusterModel(**{field: step.read(table) for field, table in _MODEL_TABLES.items()})
-
-
-def _further(items: pd.DataFrame) -> list[str]:
-    """The columns of a supplied table that the `features` setting added to ours."""
-    return sorted(set(items) - {*MAP_COLUMNS, *(column.name for column in tables.FEATURES.columns)})

@@ -22,6 +22,8 @@ _DECLARED = (
     *afm.TABLES,
 )
 TABLES = {table.view: table for table in _DECLARED}
+ITEMS = {"spheroid": spheroid.FEATURES, "cell": cell.FEATURES, "afm": afm_curves.MAXWELL_FITS}
+"""Each assay's table of measured items."""
 
 
 @cache
