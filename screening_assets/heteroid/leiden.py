@@ -6,8 +6,9 @@ leidenalg makes the partition that defines a model. The ten thousand runs on spl
 
 from typing import TYPE_CHECKING, NamedTuple
 
-import numba
 import numpy as np
+
+from screening_assets.compiled import compiled
 
 if TYPE_CHECKING:
     import igraph
@@ -67,7 +68,7 @@ def converge(graph: Graph, resolution: float, start: np.ndarray, *, seed: int) -
     return np.array(partition.membership)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _iterate(
     starts: np.ndarray, targets: np.ndarray, weights: np.ndarray, resolution: float, community: np.ndarray
 ) -> np.ndarray:
@@ -116,7 +117,7 @@ def _iterate(
     return node_of
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _move_nodes(
     starts: np.ndarray, targets: np.ndarray, weights: np.ndarray, degree: np.ndarray, cost: float, community: np.ndarray
 ) -> None:
@@ -156,7 +157,7 @@ def _move_nodes(
                     tail += 1
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _refine(
     starts: np.ndarray, targets: np.ndarray, weights: np.ndarray, degree: np.ndarray, cost: float, community: np.ndarray
 ) -> np.ndarray:
@@ -188,7 +189,7 @@ def _refine(
     return part
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _renumber(labels: np.ndarray) -> int:
     """Number the labels from 0 in order of appearance, in place, and count them."""
     highest = 0

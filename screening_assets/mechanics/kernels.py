@@ -2,8 +2,9 @@
 
 import math
 
-import numba
 import numpy as np
+
+from screening_assets.compiled import compiled
 
 LOG_TAU1, LOG_TAU2, E_INF, E1, E2, CONTACT, OFFSET, TILT = range(8)
 """The parameters. The baseline is OFFSET + TILT·depth, and the indentation is depth − CONTACT."""
@@ -11,7 +12,7 @@ PARAMETERS = 8
 
 BIN_GROWTH = 0.1
 
-_compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
+_compiled = compiled(error_model="numpy")
 
 
 @_compiled

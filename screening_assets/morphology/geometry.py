@@ -1,7 +1,8 @@
 """Shape measurements of labelled objects, in pixels. Each object is measured within its own bounding box."""
 
-import numba
 import numpy as np
+
+from screening_assets.compiled import compiled
 
 _SMOOTHING_PX = 2.0
 
@@ -57,7 +58,7 @@ def outline_length(contour: np.ndarray) -> float:
     return float(length + (-1 if is_hole else 1) * 2 * np.sqrt(2))
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _bounding_boxes(labels: np.ndarray, highest: int) -> np.ndarray:
     boxes = np.zeros((highest + 1, 4), np.int64)
     for y in range(labels.shape[0]):
@@ -74,7 +75,7 @@ def _bounding_boxes(labels: np.ndarray, highest: int) -> np.ndarray:
     return boxes
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _measure(labels: np.ndarray, present: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     out = np.empty((len(present), 8))
     for i in range(len(present)):
@@ -110,7 +111,7 @@ def _measure(labels: np.ndarray, present: np.ndarray, boxes: np.ndarray) -> np.n
     return out
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _perimeter(inside: np.ndarray) -> float:
     """Benkrid and Crookes's estimate, which weights each edge pixel by its neighbours on the edge."""
     edge = np.zeros(inside.shape, np.uint8)
@@ -132,7 +133,7 @@ def _perimeter(inside: np.ndarray) -> float:
     return length
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _envelope_sum(ends: np.ndarray, absent: int) -> int:
     """Sum, over rows, the first column whose centre is inside the hull of the pixels' edge midpoints.
 

@@ -1,7 +1,8 @@
 """Pixel-by-pixel measurements of labelled objects: intensity, co-occurrence texture and the inscribed circle."""
 
-import numba
 import numpy as np
+
+from screening_assets.compiled import compiled
 
 GREY_LEVELS = 16
 
@@ -20,7 +21,7 @@ def measure_interiors(image: np.ndarray, labels: np.ndarray, shapes: dict[str, n
     return dict(zip(columns, values.T, strict=True))
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _measure(image: np.ndarray, labels: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     out = np.empty((len(boxes), 7))
     for i in range(len(boxes)):
@@ -48,7 +49,7 @@ def _measure(image: np.ndarray, labels: np.ndarray, boxes: np.ndarray) -> np.nda
     return out
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _cooccurrence(levels: np.ndarray) -> tuple[float, float, float, float]:
     counts = np.zeros((GREY_LEVELS + 1, GREY_LEVELS + 1), np.int64)
     for y in range(1, levels.shape[0] - 1):
@@ -76,7 +77,7 @@ def _cooccurrence(levels: np.ndarray) -> tuple[float, float, float, float]:
     return contrast / n, correlation, np.sqrt(energy) / n, homogeneity / n
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _inner_radius(inside: np.ndarray) -> float:
     """The maximum of the exact distance transform. A pixel is dropped as soon as it cannot beat the best so far."""
     height, width = inside.shape

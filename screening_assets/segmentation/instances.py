@@ -1,11 +1,11 @@
 """From the small network's output to one label per object."""
 
 import cv2
-import numba
 import numpy as np
 from scipy import ndimage
 from scipy.special import expit
 
+from screening_assets.compiled import compiled
 from screening_assets.segmentation.targets import (
     CORE,
     FLOW_X,
@@ -100,7 +100,7 @@ def _expected_diameters_px(labels: np.ndarray, output: np.ndarray) -> np.ndarray
     return UNIT_DIAMETER_PX * 2 ** _mean_by_label(labels, output[..., SIZE])
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def grow(seeds: np.ndarray, inside: np.ndarray) -> np.ndarray:
     """Spread labels, nearest first, over all of `inside` that they can reach."""
     height, width = seeds.shape
@@ -123,7 +123,7 @@ def grow(seeds: np.ndarray, inside: np.ndarray) -> np.ndarray:
     return labels
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _follow(flow: np.ndarray, inside: np.ndarray) -> np.ndarray:
     """Where each inside pixel, in reading order, comes to rest: an index into the flattened image."""
     height, width = inside.shape
@@ -151,7 +151,7 @@ def _follow(flow: np.ndarray, inside: np.ndarray) -> np.ndarray:
     return ends[:count]
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _vote(labels: np.ndarray, logits: np.ndarray) -> np.ndarray:
     """Give each foreground pixel the label with the most bilinear weight among its four coarse neighbours."""
     height, width = labels.shape

@@ -45,7 +45,7 @@ def small_unet() -> keras.Model:
         return layers.ReLU()(layers.BatchNormalization(momentum=0.95, epsilon=NORM_EPSILON, name=f"{name}_norm")(x))
 
     image = keras.Input((None, None, 2))
-    x = wire(image, convolve, lambda x: layers.UpSampling2D()(x))
+    x = wire(image, convolve, lambda coarse, fine: layers.UpSampling2D()(coarse) + fine)
     return keras.Model(image, layers.Conv2D(8, 3, padding="same", dtype="float32", name="head")(x))
 
 

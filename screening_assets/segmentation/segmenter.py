@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from screening_assets.segmentation import scaling, small_unet
+from screening_assets.segmentation import scaling
 from screening_assets.segmentation.devices import KerasRunner, choose_device
 from screening_assets.segmentation.model import CARD_FILE, WEIGHTS_FILE, read_card, read_weights
 from screening_assets.segmentation.tiling import Runner, run_tiled
@@ -27,7 +27,9 @@ class Segmenter:
         self._small = card.architecture == "small"
         self._run: Runner
         if self._small and self.device == "cpu":
-            self._run = lambda inputs: [small_unet.forward(weights, x) for x in inputs]
+            from screening_assets.segmentation.small_unet import SmallUnet
+
+            self._run = SmallUnet(weights)
         else:
             self._run = KerasRunner(card.architecture, weights, device=self.device, batch_size=self._batch_size)
 

@@ -1,6 +1,6 @@
-"""The bundled network's wiring, and its forward pass in NumPy.
+"""The bundled network's wiring, and its forward pass on the CPU.
 
-Keras trains it and runs it on a GPU. On a CPU the same weights run as fast here, without the seconds and the
+Keras trains it and runs it on a GPU. On a CPU the same weights run faster here, without the seconds and the
 memory that importing TensorFlow costs every worker.
 """
 
@@ -8,50 +8,49 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+
+from screening_assets.segmentation.convolution import Layer, convolve
 
 NORM_EPSILON = 1e-3
 _WIDTHS = (16, 32, 64, 80, 80)
-_CACHED_VALUES = 96_000
 
 
-def wire(image: Any, convolve: Callable[[Any, str, int, int, int], Any], upsample: Callable[[Any], Any]) -> Any:
-    """A strided U-Net up to its head, from `convolve(x, name, width, size, stride)` and a 2× `upsample`."""
-    x = convolve(convolve(image, "down0", _WIDTHS[0], 4, 2), "encode0", _WIDTHS[0], 3, 1)
+def wire(image: Any, layer: Callable[[Any, str, int, int, int], Any], join: Callable[[Any, Any], Any]) -> Any:
+    """A strided U-Net up to its head, from `layer(x, name, width, size, stride)` and `join(coarse, fine)`.
+
+    `join` doubles the sides of `coarse`, and adds it to `fine`.
+    """
+    x = layer(layer(image, "down0", _WIDTHS[0], 4, 2), "encode0", _WIDTHS[0], 3, 1)
     skips = []
     for level, width in enumerate(_WIDTHS[1:], start=1):
         skips.append(x)
-        x = convolve(x, f"down{level}", width, 3, 2)
-        x = x + convolve(x, f"encode{level}", width, 3, 1)
+        x = layer(x, f"down{level}", width, 3, 2)
+        x = x + layer(x, f"encode{level}", width, 3, 1)
     for level in reversed(range(len(skips))):
-        x = upsample(convolve(x, f"up{level}", _WIDTHS[level], 1, 1)) + skips[level]
-        x = convolve(x, f"decode{level}", _WIDTHS[level], 3, 1)
+        x = join(layer(x, f"up{level}", _WIDTHS[level], 1, 1), skips[level])
+        x = layer(x, f"decode{level}", _WIDTHS[level], 3, 1)
     return x
 
 
-def forward(weights: Mapping[str, np.ndarray], image: np.ndarray) -> np.ndarray:
-    """The network's output for one height × width × 2 input whose sides are multiples of 32."""
+class SmallUnet:
+    """The network with given weights, its normalisations folded into its kernels."""
 
-    def convolve(x: np.ndarray, name: str, width: int, size: int, stride: int) -> np.ndarray:
-        gain = weights[f"{name}_norm/gamma"] / np.sqrt(weights[f"{name}_norm/moving_variance"] + NORM_EPSILON)
-        x = _convolve(x, weights[f"{name}/kernel"] * gain, stride)
-        x += weights[f"{name}_norm/beta"] - gain * weights[f"{name}_norm/moving_mean"]
-        return np.maximum(x, 0, out=x)
+    def __init__(self, weights: Mapping[str, np.ndarray]) -> None:
+        self._layers = {"head": Layer.of(weights["head/kernel"], weights["head/bias"])}
+        for name in (key.removesuffix("_norm/gamma") for key in weights if key.endswith("_norm/gamma")):
+            gain = weights[f"{name}_norm/gamma"] / np.sqrt(weights[f"{name}_norm/moving_variance"] + NORM_EPSILON)
+            bias = weights[f"{name}_norm/beta"] - gain * weights[f"{name}_norm/moving_mean"]
+            self._layers[name] = Layer.of(weights[f"{name}/kernel"] * gain, bias)
 
-    features = wire(image, convolve, lambda x: x.repeat(2, axis=1).repeat(2, axis=0))
-    return _convolve(features, weights["head/kernel"], 1) + weights["head/bias"]
+    def __call__(self, inputs: list[np.ndarray]) -> list[np.ndarray]:
+        """The output for each height × width × 2 input, whose sides are multiples of 32."""
+        return [convolve(wire(x, self._layer, _join), self._layers["head"], rectify=False) for x in inputs]
+
+    def _layer(self, x: np.ndarray, name: str, width: int, size: int, stride: int) -> np.ndarray:
+        return convolve(x, self._layers[name], stride=stride)
 
 
-def _convolve(x: np.ndarray, kernel: np.ndarray, stride: int) -> np.ndarray:
-    """Keras's "same" convolution, as matrix products over strips of rows that fit in the processor's cache."""
-    size, _, channels, width = kernel.shape
-    padding = size - stride
-    x = np.pad(x, [(padding // 2, padding - padding // 2)] * 2 + [(0, 0)])
-    windows = sliding_window_view(x, (size, size, channels))[::stride, ::stride, 0]
-    matrix = kernel.reshape(-1, width)
-    result = np.empty((*windows.shape[:2], width), np.float32)
-    rows = max(1, max(_CACHED_VALUES // len(matrix), 256) // windows.shape[1])
-    for top in range(0, len(result), rows):
-        strip = np.ascontiguousarray(windows[top : top + rows]).reshape(-1, len(matrix))
-        np.matmul(strip, matrix, out=result[top : top + rows].reshape(-1, width))
-    return result
+def _join(coarse: np.ndarray, fine: np.ndarray) -> np.ndarray:
+    pairs_of_rows = fine.reshape(len(coarse), 2, -1)
+    pairs_of_rows += coarse.repeat(2, axis=1).reshape(len(coarse), 1, -1)
+    return pairs_of_rows.reshape(fine.shape)

@@ -1,9 +1,10 @@
 """What the small network learns to draw for each object, computed from a label image."""
 
 import cv2
-import numba
 import numpy as np
 from scipy import ndimage
+
+from screening_assets.compiled import compiled
 
 UNIT_DIAMETER_PX = 32.0
 """The size channel holds log2(diameter / this)."""
@@ -48,7 +49,7 @@ def object_maps(labels: np.ndarray, *, flows: bool) -> np.ndarray:
     return maps
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _write_flow(depth: np.ndarray, maps: np.ndarray) -> None:
     rows, columns = np.nonzero(depth)
     middle_y, middle_x = rows.mean(), columns.mean()

@@ -7,8 +7,9 @@ import math
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-import numba
 import numpy as np
+
+from screening_assets.compiled import compiled
 
 _SUBSTEPS = 4
 
@@ -105,7 +106,7 @@ def _contact_law(protocol: Protocol) -> tuple[float, float]:
     return prefactor / (1 - protocol.poisson_ratio**2), power
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _press(
     travel_m: np.ndarray,
     setpoint_n: float,

@@ -1,15 +1,16 @@
 """Batch training, by the rule of R's kohonen, in compiled loops."""
 
 import numpy as np
-from numba import njit, uint64
+from numba import uint64
 from numpy.typing import DTypeLike
 
+from screening_assets.compiled import compiled
 from screening_assets.som.grid import Grid
 
 _BLOCK = 256
 """Rows searched together: they and their running minima stay in the first-level cache."""
 _LANES = 8
-_compiled = njit(cache=True, nogil=True, fastmath={"contract", "nnan", "nsz"}, error_model="numpy")
+_compiled = compiled(fastmath={"contract", "nnan", "nsz"}, error_model="numpy")
 
 
 def train_batch(

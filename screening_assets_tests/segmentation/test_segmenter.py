@@ -162,7 +162,7 @@ def test_tiles_leave_no_seams():
 
     def run(inputs):
         sides.append(max(inputs[0].shape))
-        return [small_unet.forward(weights, x) for x in inputs]
+        return small_unet.SmallUnet(weights)(inputs)
 
     (tiled,) = run_tiled(run, [image], tile_px=544, batch_size=2)
     assert max(sides) <= 544

@@ -109,7 +109,7 @@ def test_numpy_and_keras_run_the_small_network_alike_even_when_memory_runs_out()
         return predict(batch)
 
     runner.network.predict_on_batch = cramped
-    np.testing.assert_allclose(runner(inputs), [small_unet.forward(weights, x) for x in inputs], atol=1e-3)
+    np.testing.assert_allclose(runner(inputs), small_unet.SmallUnet(weights)(inputs), atol=1e-3)
     assert runner.batch_size == 2
 
 
