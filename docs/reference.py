@@ -23,7 +23,7 @@ screening sql demo "SELECT treatment, dose, effect, q_value FROM spheroid_hits W
 ```
 
 The view `left_out` (`assay`, `plate`, `treatment`, `asset`, `status`, `reason`) lists what failed, and the plates that
-are excluded, archived or not taken yet.
+are excluded, archived, renamed or not taken yet.
 
 ## Columns of every per-item view
 

@@ -4,6 +4,7 @@ import os
 
 from screening_assets.defs.planner import Node, Planner
 from screening_assets.defs.plates import ARCHIVED
+from screening_assets.defs.renames import RENAMED
 from screening_assets.study.reading import EXCLUDED
 from screening_assets.study.records import LeftOut
 from screening_assets.study.schema import ASSAYS
@@ -53,6 +54,8 @@ def left_out(planner: Planner) -> list[LeftOut]:
         for key, plate in planner.plates[assay].items():
             if plate.excluded:
                 why = ("excluded", EXCLUDED)
+            elif new := planner.renamed(assay).get(key):
+                why = (RENAMED, f"Its data count once, as {new.name}. Use that name in study.toml and in platemaps/.")
             elif plate.away == ARCHIVED and key in unfinished:
                 why = ("incomplete", "Its files left the inbox before they were all measured. Put them back.")
             elif plate.away and (key in unfinished or plate.away == ARCHIVED):

@@ -8,9 +8,11 @@ from typing import Literal
 from screening_assets.defs.asset import Recipe
 from screening_assets.defs.graph import Graph, asset_graph
 from screening_assets.defs.plates import Plate, find_plates
+from screening_assets.defs.renames import Renames
 from screening_assets.study.folder import StudyFolder
 from screening_assets.study.keys import STUDY
 from screening_assets.study.records import Failure, Record, fingerprint
+from screening_assets.study.schema import Table
 from screening_assets.study.settings import ASSAYS
 
 State = Literal["current", "due", "waiting", "failed", "blocked"]
@@ -73,6 +75,8 @@ class Planner:
         self._records: dict[tuple[Recipe, str], Record | None] = {}
         self._nodes: dict[Recipe, dict[str, Node]] = {recipe: {} for recipe in self.graph.order}
         self._treatments: dict[str, tuple[dict[str, tuple[str, list[str]]], list[Node]]] = {}
+        self._renames = {assay: Renames(study.store, assay, self._table_record) for assay in ASSAYS}
+        self._renamed: dict[str, dict[str, Plate]] = {}
         self._settings: dict[tuple[Recipe, str | None], str] = {}
 
     def keys(self, recipe: Recipe) -> list[str]:
@@ -81,8 +85,19 @@ class Planner:
             return list(self.treatments(recipe.assay))
         if not recipe.assay:
             return [STUDY] if any(self.plates.values()) else []
-        plates = [key for key, plate in self.plates[recipe.assay].items() if not plate.excluded]
+        plates = self.counted(recipe.assay)
         return plates if recipe.scope == "plate" else [STUDY] * bool(plates)
+
+    def counted(self, assay: str) -> list[str]:
+        """The keys of the plates that are neither excluded nor there again under another name."""
+        renamed = self.renamed(assay)
+        return [key for key, plate in self.plates[assay].items() if not plate.excluded and key not in renamed]
+
+    def renamed(self, assay: str) -> dict[str, Plate]:
+        """By the key of an archived plate, the plate that now holds its data."""
+        if assay not in self._renamed:
+            self._renamed[assay] = self._renames[assay].among(self.plates[assay].values())
+        return self._renamed[assay]
 
     def treatments(self, assay: str) -> dict[str, tuple[str, list[str]]]:
         """By key: each treatment's name and the keys of the plates that hold it."""
@@ -146,6 +161,10 @@ class Planner:
             self._nodes[descendant].clear()
         if recipe.name == "plate_map":
             self._treatments.pop(recipe.assay, None)
+        if recipe.files and not recipe.segments:
+            before = self._renamed.pop(recipe.assay, {})
+            if self.renamed(recipe.assay).keys() != before.keys():
+                self.reconsider()
 
     def forgive(self, recipe: Recipe, key: str) -> None:
         """Give a failed partition another try."""
@@ -155,13 +174,20 @@ class Planner:
     def reconsider(self) -> None:
         """Judge everything anew, after a change to `forced`, `only_treatments` or a plate's `held`."""
         self._treatments.clear()
+        self._renamed.clear()
         for nodes in self._nodes.values():
             nodes.clear()
 
-    def _judge(self, recipe: Recipe, key: str) -> Node:
+    def _record(self, recipe: Recipe, key: str) -> Record | None:
         if (recipe, key) not in self._records:
             self._records[recipe, key] = self.study.store.record(recipe.partition(key))
-        record, failure = self._records[recipe, key], self.failure(recipe, key)
+        return self._records[recipe, key]
+
+    def _table_record(self, table: Table, key: str) -> Record | None:
+        return self._record(self.graph.by_path[f"{table.assay}/{table.asset}"], key)
+
+    def _judge(self, recipe: Recipe, key: str) -> Node:
+        record, failure = self._record(recipe, key), self.failure(recipe, key)
         plate = self.plates[recipe.assay][key] if recipe.scope == "plate" else None
         name = plate.name if plate else self.treatments(recipe.assay)[key][0] if recipe.scope == "treatment" else key
         node = Node(recipe, key, name, record)
@@ -247,9 +273,9 @@ class Planner:
 
     def _unfit_references(self, assay: str, bad: Iterable[Node]) -> str:
         references = self.references(assay)
-        known = {plate.name.casefold() for plate in self.plates[assay].values() if not plate.excluded}
+        known = {self.plates[assay][key].name.casefold() for key in self.counted(assay)}
         problems = {
-            name: "It is excluded, or in no inbox." for folded, name in references.items() if folded not in known
+            name: "It is excluded, renamed or absent." for folded, name in references.items() if folded not in known
         }
         problems |= {node.name: node.reason for node in bad if references}
         return " ".join(

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -122,14 +122,10 @@ class Store:
             if name.endswith(atomic.PARTIAL_SUFFIX):
                 (self.root / assay / asset / name).unlink()
 
-    def read_arrow(self, table: Table, key: str) -> pa.Table:
-        """One partition of a table, as stored."""
+    def read(self, table: Table, key: str, columns: Sequence[str] | None = None) -> pd.DataFrame:
+        """One partition of a table, or some of its columns, without its plate map."""
         with self.path(table, key).open("rb") as file:
-            return pq.ParquetFile(file).read(use_threads=False).replace_schema_metadata()
-
-    def read(self, table: Table, key: str) -> pd.DataFrame:
-        """One partition of a table, without its plate map."""
-        arrow = self.read_arrow(table, key)
+            arrow = pq.ParquetFile(file).read(columns, use_threads=False).replace_schema_metadata()
         return to_frame(arrow.select([name for name in arrow.column_names if name != WORK_KEY]))
 
     def keys(self, table: Table) -> list[str]:

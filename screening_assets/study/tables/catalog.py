@@ -24,6 +24,8 @@ _DECLARED = (
 TABLES = {table.view: table for table in _DECLARED}
 ITEMS = {"spheroid": spheroid.FEATURES, "cell": cell.FEATURES, "afm": afm_curves.MAXWELL_FITS}
 """Each assay's table of measured items."""
+FILES = inputs.IMAGES | {"afm": afm_curves.CURVES}
+"""Each assay's table of raw files, with their hashes."""
 
 
 @cache
