@@ -2,6 +2,7 @@
 
 import base64
 import re
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
@@ -43,8 +44,15 @@ def describe(planner: Planner, node: Node, record: Record, output: Output | None
     if recipe.scope == "study" and recipe.reads:
         entries = [e for e in left_out(planner) if recipe.assay in ("", e.assay) and e.status != "archived"]
         metadata["left_out"] = dg.MetadataValue.json([asdict(entry) for entry in entries])
-    if output and output.picture and (picture := output.picture()):
+    if output and output.picture and (picture := _drawn(output.picture)):
         kind = "png" if picture.startswith(b"\x89PNG") else "jpeg"
         encoded = base64.b64encode(picture).decode()
         metadata["picture"] = dg.MetadataValue.md(f"![{recipe.name}](data:image/{kind};base64,{encoded})")
     return metadata
+
+
+def _drawn(picture: Callable[[], bytes | None]) -> bytes | None:
+    from screening_assets.report.panel import styled
+
+    with styled():
+        return picture()

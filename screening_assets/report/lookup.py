@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from screening_assets.report.labels import condition_name
 from screening_assets.report.results import AssayResults
-from screening_assets.report.style import condition_name
 from screening_assets.report.summary import records
 from screening_assets.stats.grouping import CONDITION, group_rows
 

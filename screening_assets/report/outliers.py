@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
+from screening_assets.report.labels import condition_name
 from screening_assets.report.results import AssayResults
-from screening_assets.report.style import condition_name
 from screening_assets.report.summary import records
 from screening_assets.stats.contrasts import MAD_TO_SD
 from screening_assets.stats.grouping import CONDITION, floats, group_rows, ratio

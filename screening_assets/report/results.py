@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from screening_assets.report.style import Palette
+from screening_assets.report.palette import Palette
 from screening_assets.study.folder import StudyFolder
 from screening_assets.study.reading import read_table
 from screening_assets.study.schema import IMAGE_ASSAYS

@@ -17,8 +17,8 @@ from screening_assets.report.figures.plate import plate_heat_map
 from screening_assets.report.figures.responses import dose_response_curves, time_courses
 from screening_assets.report.figures.treatment import treatment_picture
 from screening_assets.report.outliers import find_outliers
+from screening_assets.report.panel import Panel, styled
 from screening_assets.report.results import AssayResults
-from screening_assets.report.style import Panel
 from screening_assets.stats.grouping import group_rows, members
 from screening_assets.study.folder import StudyFolder
 from screening_assets.study.records import fingerprint
@@ -56,8 +56,9 @@ def build_section(results: AssayResults) -> Section:
     """The tables and pictures of one assay, in types that JSON holds."""
     panels, fault = [], None
     try:
-        for panel in _panels(results):
-            panels.append(_embedded(panel))
+        with styled():
+            for panel in _panels(results):
+                panels.append(_embedded(panel))
     except Exception as error:
         # The hits must reach the reader even if a figure cannot be drawn. The page says that one is missing.
         logging.getLogger(__name__).exception("A figure of the %s assay could not be drawn.", results.assay)

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image, ImageColor
 
 from screening_assets.report.figures.afm_curves import panels
-from screening_assets.report.style import Palette
+from screening_assets.report.palette import Palette
 
 
 def traces(treatments, status="ok"):

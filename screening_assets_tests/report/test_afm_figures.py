@@ -8,8 +8,11 @@ from PIL import Image
 
 from screening_assets import stats
 from screening_assets.mechanics import PROPERTIES, population
-from screening_assets.report import style
 from screening_assets.report.figures import afm, afm_maps
+from screening_assets.report.figures.conditions import MOST_SHOWN
+from screening_assets.report.figures.table import table_panel
+from screening_assets.report.palette import Palette
+from screening_assets.report.panel import to_panel
 from screening_assets.simulate.afm_properties import Drug, simulate_properties
 from screening_assets.som import Grid, Training
 from screening_assets.study.reading import empty
@@ -37,16 +40,21 @@ def tables_of(fits, **options):
 @pytest.fixture
 def draw(monkeypatch):
     """Gives each panel by its title, with the texts that were drawn in it."""
-    texts, to_panel = {}, style.to_panel
+    texts = {}
 
     def watched(figure, title, caption):
-        panel = to_panel(figure, title, caption)
         texts[title] = [text.get_text().strip() for text in figure.findobj(Text)]
-        return panel
+        return to_panel(figure, title, caption)
 
-    monkeypatch.setattr(style, "to_panel", watched)
+    def watched_table(header, rows, title, caption, **options):
+        texts[title] = [cell for row in (header, *rows) for cell in row]
+        return table_panel(header, rows, title, caption, **options)
+
+    for module in (afm, afm_maps):
+        monkeypatch.setattr(module, "to_panel", watched)
+    monkeypatch.setattr(afm, "table_panel", watched_table)
     return lambda tables: {
-        panel.title: (panel, texts[panel.title]) for panel in afm.panels(tables.get, style.Palette.of(tables["cells"]))
+        panel.title: (panel, texts[panel.title]) for panel in afm.panels(tables.get, Palette.of(tables["cells"]))
     }
 
 
@@ -69,8 +77,8 @@ def test_a_library_shows_its_controls_and_its_clearest_changes(draw):
         panel, texts = drawn[title]
         assert "zzz" in texts
         assert ("vehicle" in texts) == (title != "Fold changes")
-        assert len({text for text in texts if text.startswith("drug")}) < afm.MOST_CONDITIONS
-        assert "has all" in panel.caption
+        assert len({text for text in texts if text.startswith("drug")}) < MOST_SHOWN
+        assert "have all" in panel.caption
     assert sum(len(panel.png) for panel, _ in drawn.values()) < 2e6
 
 

@@ -7,9 +7,9 @@ from PIL import Image
 from benchmarks.cell_accuracy import plates
 from screening_assets import focus, stats
 from screening_assets.report.figures.cell import panels
-from screening_assets.report.figures.cell_conditions import choose
 from screening_assets.report.figures.cell_gallery import gallery
-from screening_assets.report.style import Palette
+from screening_assets.report.figures.conditions import choose
+from screening_assets.report.palette import Palette
 from screening_assets.simulate.cell_tables import Condition, Noise, controls
 
 
@@ -54,7 +54,7 @@ def test_the_gallery_cuts_the_cell_out_of_a_scaled_down_overlay(tmp_path):
     masks = pd.DataFrame([place | {"well": None, "overlay": str(tmp_path / "a.png"), "width": 400}])
     box = {"box_top": 20, "box_bottom": 60, "box_left": 300, "box_right": 340, "object": 7, "distance": 3.0}
     examples = focus.distance_percentiles(library(1)).tail(1).assign(**place, **box)
-    pixels = np.asarray(Image.open(io.BytesIO(gallery(examples, masks).png)))
+    pixels = np.asarray(Image.open(io.BytesIO(gallery(examples, masks, Palette()).png)))
     assert (pixels == (255, 0, 0)).all(axis=2).sum() > 5000
     (tmp_path / "a.png").unlink()
-    assert gallery(examples, masks) is None
+    assert gallery(examples, masks, Palette()) is None

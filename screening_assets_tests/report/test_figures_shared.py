@@ -7,11 +7,10 @@ from PIL import Image, ImageColor
 
 from benchmarks.stats_accuracy import dose_series
 from screening_assets import stats
-from screening_assets.report import style
 from screening_assets.report.figures.plate import plate_heat_map
 from screening_assets.report.figures.responses import dose_response_curves, time_courses
 from screening_assets.report.figures.treatment import treatment_picture
-from screening_assets.report.style import Palette
+from screening_assets.report.palette import CONTROL, Palette
 from screening_assets.simulate.scores import Arm, controls, simulate_scores
 
 AWKWARD = "_$\\nope{$ 日本\n" + "x" * 300
@@ -39,7 +38,7 @@ def roles(**treatments):
 def test_a_treatment_keeps_its_colour_in_any_spelling_and_in_another_assay():
     first = Palette.of(roles(DMSO="control", a="sample", b="sample"))
     second = Palette.of(roles(B="sample", c="sample", d="sample"), earlier=first.colours)
-    assert (first["dmso"], second["b"]) == (style.CONTROL, first["B"])
+    assert (first["dmso"], second["b"]) == (CONTROL, first["B"])
     assert len({second[name] for name in "bcd"}) == 3
 
 

@@ -3,6 +3,7 @@ from pathlib import Path
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
+import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
@@ -144,3 +145,14 @@ def test_an_unchanged_assay_is_not_drawn_again_and_a_broken_figure_loses_no_hits
 def test_a_study_without_results_has_a_report(study, open_report):
     write_report(StudyFolder.open(study.path))
     assert "No condition has been tested" in open_report(study.path).locator("#hits").inner_text()
+
+
+def test_the_users_own_matplotlib_settings_neither_change_nor_matter(study):
+    add_plate(study, "P1", ["a"])
+    study.run()
+    expected = (study.path / "results/report.html").read_bytes()
+    assert matplotlib.rcParams["axes.spines.top"]
+    (study.path / "results/.report.spheroid.json").unlink()
+    with matplotlib.rc_context({"figure.facecolor": "black", "font.size": 30}):
+        assert write_report(StudyFolder.open(study.path)).read_bytes() == expected
+        assert matplotlib.rcParams["font.size"] == 30

@@ -7,7 +7,8 @@ from PIL import Image
 
 from screening_assets import heteroid
 from screening_assets.report.figures import spheroid, spheroid_proportions
-from screening_assets.report.style import Palette
+from screening_assets.report.figures.conditions import MOST_SHOWN
+from screening_assets.report.palette import Palette
 from screening_assets.simulate import spheroid_truth as truth
 
 BOX = {"box_top": 20, "box_left": 120, "box_bottom": 80, "box_right": 180}
@@ -61,4 +62,4 @@ def test_a_large_screen_shows_its_controls_and_its_most_changed_conditions(monke
     monkeypatch.setattr(spheroid_proportions, "proportions", lambda rows, *_, **__: set(rows["treatment"]))
     (shown,) = spheroid_proportions.proportion_panels(counts, Palette(), level=1)
     assert {"DMSO", "PF573228"} <= shown
-    assert len(shown) <= spheroid_proportions.MOST_CONDITIONS
+    assert len(shown) <= MOST_SHOWN + 1

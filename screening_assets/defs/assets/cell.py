@@ -107,7 +107,7 @@ def _population_data(step: Step) -> tuple[pd.DataFrame, pd.DataFrame]:
 def _picture(figure: str, table: pd.DataFrame) -> Callable[[], bytes] | None:
     def draw() -> bytes:
         from screening_assets.report.figures import cell
-        from screening_assets.report.style import Palette
+        from screening_assets.report.palette import Palette
 
         return getattr(cell, figure)(table, Palette.of(table)).png
 

@@ -67,7 +67,7 @@ def _curves(step: Step, fits: pd.DataFrame) -> bytes | None:
     if fits["p_value"].isna().all():
         return None
     from screening_assets.report.figures.responses import dose_response_curves
-    from screening_assets.report.style import Palette
+    from screening_assets.report.palette import Palette
 
     replicates, contrasts = step.read(results.replicates(step.assay)), step.own_rows(results.contrasts(step.assay))
     panel = dose_response_curves(fits, replicates, contrasts, Palette())

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from screening_assets.report.style import INK, Palette, Panel, new_figure, plain, to_panel
+from screening_assets.report.labels import plain
+from screening_assets.report.palette import INK, Palette
+from screening_assets.report.panel import Panel, new_figure, to_panel
 
 _MAX_CURVES = 8
 _COLUMNS = 4

@@ -16,8 +16,9 @@ from scipy.sparse.csgraph import connected_components
 from screening_assets.mechanics.population import CellMap
 from screening_assets.mechanics.population.cells import log_scale, measured
 from screening_assets.mechanics.population.maps import STIFFNESS
-from screening_assets.report import style
-from screening_assets.report.style import Palette, Panel
+from screening_assets.report.labels import plain, printable
+from screening_assets.report.palette import MARKERS, OTHER, SEQUENTIAL, Palette, cluster_colour
+from screening_assets.report.panel import DPI, Panel, to_panel
 
 _SYMBOLS = {
     "indentation_m": "δ (µm)",
@@ -37,9 +38,14 @@ _BESIDE = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
 _HALO = (patheffects.withStroke(linewidth=3, foreground="white"),)
 
 
-def property_label(name: str) -> str:
+def property_name(name: str) -> str:
     """A property's symbol, with the unit that `shown` gives it."""
-    return _SYMBOLS.get(name) or style.plain(name, width=16)
+    return _SYMBOLS.get(name) or printable(name, width=16)
+
+
+def property_label(name: str) -> str:
+    """`property_name` as a matplotlib label."""
+    return plain(property_name(name))
 
 
 def shown(name: str, values: Any) -> Any:
@@ -59,7 +65,7 @@ def u_matrix(cell_map: CellMap) -> Panel:
         f"{'Opposite edges are joined. ' * sheet.grid.toroidal}Quantization error "
         f"{summary['quantization_error']:.2f} SD, topographic error {summary['topographic_error']:.2f}."
     )
-    return style.to_panel(figure, "U-matrix", caption)
+    return to_panel(figure, "U-matrix", caption)
 
 
 def fans(cell_map: CellMap) -> Panel:
@@ -73,7 +79,7 @@ def fans(cell_map: CellMap) -> Panel:
         radius = 0.08 + 0.39 * (values - values.min()) / (np.ptp(values) or 1)
         angles = 2 * np.pi * np.linspace(index, index + 1, 2 + 24 // len(names)) / len(names)
         sector = np.vstack([[0, 0], np.column_stack([np.sin(angles), np.cos(angles)])])
-        colour = style.cluster_colour(index + 1)
+        colour = cluster_colour(index + 1)
         axes.add_collection(PolyCollection(sheet.centres[:, None] + radius[:, None, None] * sector, fc=colour, lw=0))
         handles.append(Patch(color=colour, label=property_label(name).partition(" (")[0]))
     axes.legend(handles=handles, **_BESIDE)
@@ -81,7 +87,7 @@ def fans(cell_map: CellMap) -> Panel:
         "What each node stands for. A sector is shortest where the property is lowest on the map and longest where it "
         "is highest, with moduli and viscosities on a log scale. The sectors run clockwise from the top."
     )
-    return style.to_panel(figure, "Codebook fans", caption)
+    return to_panel(figure, "Codebook fans", caption)
 
 
 def counts(cell_map: CellMap, cells: pd.DataFrame) -> Panel:
@@ -91,9 +97,7 @@ def counts(cell_map: CellMap, cells: pd.DataFrame) -> Panel:
     ticks = ticker.MaxNLocator(5, integer=True)
     sheet.paint(axes, number, title="Cells", hidden=number == 0, norm=Normalize(0, max(number.max(), 1)), ticks=ticks)
     sheet.number_clusters(axes)
-    return style.to_panel(
-        figure, "Cells per node", f"Where {number.sum():,} cells lie on the map. Grey nodes have none."
-    )
+    return to_panel(figure, "Cells per node", f"Where {number.sum():,} cells lie on the map. Grey nodes have none.")
 
 
 def treatment_map(cell_map: CellMap, cells: pd.DataFrame, palette: Palette) -> Panel:
@@ -109,16 +113,16 @@ def treatment_map(cell_map: CellMap, cells: pd.DataFrame, palette: Palette) -> P
     sheet.outline(axes)
     named = dots["treatment"].map(palette.named).to_numpy(bool)
     if not named.all():
-        axes.scatter(*xy[~named].T, s=12, lw=0, color=style.OTHER, label="others")
+        axes.scatter(*xy[~named].T, s=12, lw=0, color=OTHER, label="others")
     for index, name in enumerate(sorted(set(dots["treatment"][named]))):
-        label = style.plain(name, width=20)
-        look = {"color": palette[name], "marker": style.MARKERS[index % len(style.MARKERS)], "label": label}
+        label = plain(name, width=20)
+        look = {"color": palette[name], "marker": MARKERS[index % len(MARKERS)], "label": label}
         axes.scatter(*xy[(dots["treatment"] == name).to_numpy()].T, s=14, lw=0, **look)
     sheet.number_clusters(axes)
     axes.legend(markerscale=1.6, **_BESIDE)
     drawn = "Each cell" if len(dots) == len(placed) else f"A random {len(dots):,} of {len(placed):,} cells, each"
     caption = f"{drawn} on its nearest node. The map was trained without knowing the treatments."
-    return style.to_panel(figure, "Treatment map", caption)
+    return to_panel(figure, "Treatment map", caption)
 
 
 def component_planes(cell_map: CellMap) -> Panel:
@@ -131,7 +135,7 @@ def component_planes(cell_map: CellMap) -> Panel:
         "Each property over the same map, with moduli and viscosities on a log scale. Properties that vary together "
         "have like patterns. Lines border the clusters, and grey nodes have no cells."
     )
-    return style.to_panel(figure, "Component planes", caption)
+    return to_panel(figure, "Component planes", caption)
 
 
 def codebook(cell_map: CellMap) -> Panel:
@@ -144,7 +148,7 @@ def codebook(cell_map: CellMap) -> Panel:
     )
     names = list(cell_map.scaling["property"])
     _plane(sheet, right, cell_map, next((name for name in STIFFNESS if name in names), names[0]))
-    return style.to_panel(figure, "Codebook", "The treatment's cells and their controls. Grey nodes have no cells.")
+    return to_panel(figure, "Codebook", "The treatment's cells and their controls. Grey nodes have no cells.")
 
 
 def _is_logarithmic(cell_map: CellMap, name: str) -> bool:
@@ -190,7 +194,7 @@ class _Sheet:
         size = extent * min(width / extent[0], 0.6 * width / extent[1])
         slot, columns = np.maximum(size + np.array([key, 0.4]), [0, width / 3]), min(count, 3)
         page = slot * [columns, math.ceil(count / columns)]
-        figure = Figure(figsize=tuple(page), dpi=style.DPI)
+        figure = Figure(figsize=tuple(page), dpi=DPI)
         corners = [[0.05 + slot[0] * (k % columns), page[1] - slot[1] * (k // columns + 0.5)] for k in range(count)]
         lift = np.array([0, -0.12 - size[1] / 2])
         return figure, [figure.add_axes((*(corner + lift) / page, *size / page)) for corner in corners]
@@ -203,7 +207,7 @@ class _Sheet:
         self, axes: Axes, values: Any, *, hidden: Any = False, title: str, ticks: Any = None, **colouring: Any
     ) -> None:
         """Colour the tiles, and add a colour bar."""
-        colouring.setdefault("cmap", style.SEQUENTIAL)
+        colouring.setdefault("cmap", SEQUENTIAL)
         tiles = PolyCollection(self.tiles, array=np.ma.array(values, mask=hidden), edgecolor="face", **colouring)
         tiles.set_cmap(tiles.get_cmap().with_extremes(bad=_EMPTY))
         self._add(axes, tiles)

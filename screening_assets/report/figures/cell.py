@@ -11,20 +11,12 @@ from scipy.cluster.hierarchy import dendrogram
 
 from screening_assets.focus.pds import families, value_columns
 from screening_assets.focus.profiles import link
-from screening_assets.report.figures.cell_conditions import choose
 from screening_assets.report.figures.cell_gallery import gallery
-from screening_assets.report.style import (
-    CONTROL,
-    DIVERGING,
-    INK,
-    MARKERS,
-    OTHER,
-    Palette,
-    Panel,
-    new_figure,
-    plain,
-    to_panel,
-)
+from screening_assets.report.figures.conditions import choose, labels_of, name_rows, tick_labels
+from screening_assets.report.figures.table import table_panel
+from screening_assets.report.labels import plain, printable
+from screening_assets.report.palette import CONTROL, DIVERGING, INK, MARKERS, OTHER, Palette
+from screening_assets.report.panel import Panel, new_figure, to_panel
 
 _KINDS = {"raw": "Raw pDs", "bootstrap": "Bootstrap pDs", "focused": "Focused pDs"}
 _MOST_VALUES = 30
@@ -36,7 +28,7 @@ def panels(table: Callable[[str], pd.DataFrame], palette: Palette) -> Iterator[P
     """Every figure that the tables allow."""
     if len(responses := table("hits").dropna(subset="responding_fraction")):
         yield responding_fractions(responses, palette)
-    if len(examples := table("examples")) and (cells := gallery(examples, table("masks"))):
+    if len(examples := table("examples")) and (cells := gallery(examples, table("masks"), palette)):
         yield cells
     if len(distances := table("distances")):
         yield distance_distributions(distances, palette)
@@ -57,11 +49,6 @@ def _height(rows: int) -> float:
     return 1.0 + 0.24 * rows
 
 
-def _name_rows(axes: Any, labels: pd.Series) -> None:
-    axes.set_yticks(range(len(labels)), labels)
-    axes.set_ylim(len(labels) - 0.5, -0.5)
-
-
 def _intervals(axes: Any, rows: pd.DataFrame, columns: list[str], palette: Palette) -> None:
     middle, low, high = (rows[name].astype(float) for name in columns)
     colours = [palette[name] for name in rows["treatment"]]
@@ -74,7 +61,7 @@ def responding_fractions(hits: pd.DataFrame, palette: Palette) -> Panel:
     shown, note = choose(hits, hits["hit"].eq(True) + hits["responding_fraction"] / 2)
     figure, axes = new_figure(size=(10.5, _height(len(shown))))
     _intervals(axes, shown, ["responding_fraction", "responding_low", "responding_high"], palette)
-    _name_rows(axes, shown["label"])
+    name_rows(axes, shown["label"])
     axes.set(xlim=(-0.02, 1.02), xlabel="Responding cells (fraction)")
     clearest = shown["moved"].fillna("").map(lambda text: ", ".join(text.split(", ")[:3]))
     moved = axes.secondary_yaxis("right")
@@ -100,7 +87,7 @@ def distance_distributions(distances: pd.DataFrame, palette: Palette) -> Panel:
     axes.use_sticky_edges = False
     axes.vlines(rows["p50"], rows.index - 0.3, rows.index + 0.3, INK, zorder=3)
     axes.scatter(rows["p99"], rows.index, 10, colours)
-    _name_rows(axes, rows["label"])
+    name_rows(axes, rows["label"])
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter("{x:g}")
     axes.set_xlabel("Mahalanobis distance D from the comparator's unit space")
@@ -135,7 +122,7 @@ def principal_components(profiles: pd.DataFrame, palette: Palette) -> Panel:
         Line2D([], [], marker=marker, color=colour, fillstyle="none" if hollow else "full", linestyle="")
         for marker, colour, hollow in zip(markers, colours, legend["is_comparator"], strict=True)
     ]
-    figure.legend(handles, legend["label"], loc="outside lower center", ncols=3)
+    figure.legend(handles, tick_labels(legend["label"]), loc="outside lower center", ncols=3)
     caption = (
         "A point is a well (raw) or a draw of 100 cells, less its comparator's mean. Hollow points are comparators; "
         "among the focused pDs they are pseudo-focused. Draws are not replicates: their spread is no error bar."
@@ -160,14 +147,14 @@ def clustered_heat_map(profiles: pd.DataFrame, palette: Palette, *, kind: str) -
     values = shown[value_columns(shown)].astype(float)
     tree = dendrogram(link(values.fillna(0).to_numpy()), no_plot=True)
     shown, values = shown.iloc[tree["leaves"]], _most_varied(values.iloc[tree["leaves"]])
-    labels = shown.groupby("place")["label"].first()
+    labels = labels_of(shown)
 
     ratios = {"width_ratios": [1.2, 0.16 * len(labels), 0.2 * max(values.shape[1], 10)]}
     figure, (branches, members, heat) = new_figure(1, 3, size=(10.5, 7), sharey=True, gridspec_kw=ratios)
     branches.plot(-np.transpose(tree["dcoord"]), np.transpose(tree["icoord"]) / 10 - 0.5, color=CONTROL, linewidth=0.5)
     branches.axis("off")
     members.barh(range(len(shown)), 0.8, 1, shown["place"] - 0.4, color=[palette[t] for t in shown["treatment"]])
-    members.set_xticks(labels.index, labels, rotation=90, fontsize=7)
+    members.set_xticks(labels.index, tick_labels(labels), rotation=90, fontsize=7)
     members.set(yticks=[], axisbelow=True)
     members.grid(axis="x", color="#eeeeee")
     limit = np.nanpercentile(values.abs(), 98) or 1
@@ -187,7 +174,7 @@ def _matrices(matrices: dict[str, pd.DataFrame], labels: pd.Series, scale: str, 
         image = axes.imshow(matrix.reindex(labels.index), aspect="auto", interpolation="nearest", **colours)
         axes.set_title(title)
         _name_values(axes, matrix.columns)
-    _name_rows(panes[0, 0], labels)
+    name_rows(panes[0, 0], labels)
     figure.colorbar(image, ax=panes[0], label=scale, pad=0.01)
     return figure
 
@@ -202,7 +189,7 @@ def stability_matrix(stability: pd.DataFrame) -> Panel:
         summary = f"median CV {average.median():.1%}" if len(average) else "no replicates"
         own = families(shown) == kind
         matrices[f"{title}: {summary}"] = 100 * values[own].astype(float).groupby(shown["place"][own]).mean()
-    figure = _matrices(matrices, shown.groupby("place")["label"].first(), "CV (%)", vmin=0, vmax=25)
+    figure = _matrices(matrices, labels_of(shown), "CV (%)", vmin=0, vmax=25)
     caption = "How much each value varies between a condition's wells (raw) or between its draws, averaged over plates."
     return to_panel(figure, "Stability of the pDs", caption + note.replace("changed", "variable"))
 
@@ -214,7 +201,7 @@ def significance_matrix(significance: pd.DataFrame) -> Panel:
     table = shown.pivot_table("signed", ["kind", "place"], "value", sort=False)
     table = _most_varied(table.where(table.abs() >= -np.log10(0.05), 0 * table))
     matrices = {title: table.loc[kind] for kind, title in _KINDS.items() if kind in table.index}
-    labels = shown.groupby("place")["label"].first()
+    labels = labels_of(shown)
     figure = _matrices(matrices, labels, "−log₁₀ p (red: higher)", cmap=DIVERGING, vmin=-6, vmax=6)
     caption = (
         "Dunnett's test with wells as replicates, averaged over plates; white is p > 0.05. Focused pDs are compared "
@@ -232,8 +219,8 @@ def classifier_table(models: pd.DataFrame) -> Panel:
 
     rows = [
         [
-            plain(model.model, width=34),
-            plain(model.unit_space, width=34),
+            printable(model.model, width=34),
+            printable(model.unit_space, width=34),
             share(model.sensitivity, model.n_positive),
             share(model.specificity, model.n_comparator),
             "–" if pd.isna(model.accuracy) else f"{model.accuracy:.0%}",
@@ -242,19 +229,12 @@ def classifier_table(models: pd.DataFrame) -> Panel:
         for model in models.head(30).itertuples()
     ]
     header = ["Positive", "Comparator", "Positives right", "Comparators right", "Accuracy", "Blind test"]
-    figure, axes = new_figure(size=(10.5, 0.3 * (len(rows) + 1) + 0.1))
-    axes.axis("off")
-    widths = [0.26, 0.26, 0.12, 0.14, 0.1, 0.12]
-    drawn = axes.table(
-        rows, colLabels=header, colWidths=widths, cellLoc="center", bbox=(0, 0, 1, 1), edges="horizontal"
-    )
-    drawn.auto_set_font_size(False)
     caption = (
         "Wells called correctly when held out of training one by one; 50% accuracy is chance. The blind test counts "
         "wells of the other positives that the model calls positive. A dash means too few wells."
     )
     more = f" The first 30 of {len(models)} models are shown." if len(models) > len(rows) else ""
-    return to_panel(figure, "Classifiers", caption + more)
+    return table_panel(header, rows, "Classifiers", caption + more)
 
 
 def progress_towards_positives(predictions: pd.DataFrame, palette: Palette) -> Panel:
@@ -262,7 +242,7 @@ def progress_towards_positives(predictions: pd.DataFrame, palette: Palette) -> P
     models = predictions["model"].unique()
     own = predictions[predictions["model"].isin(models[:_MOST_MODELS])]
     shown, note = choose(own, own["progress"])
-    labels = shown.groupby("place")["label"].first()
+    labels = labels_of(shown)
     groups = shown.groupby("model")
     size = (3 + 1.9 * max(len(groups), 2), 0.3 + _height(len(labels)))
     figure, panes = new_figure(1, len(groups), size=size, sharey=True, squeeze=False)
@@ -271,7 +251,7 @@ def progress_towards_positives(predictions: pd.DataFrame, palette: Palette) -> P
             axes.axvline(end, color=OTHER, linewidth=1)
         _intervals(axes, rows, ["progress", "progress_low", "progress_high"], palette)
         axes.set(title=f"Towards\n{plain(model, width=30)}", xlabel="Progress (fraction)")
-    _name_rows(panes[0, 0], labels)
+    name_rows(panes[0, 0], labels)
     caption = "The mean cell's position between the comparator (0) and the positive (1), with its 95% interval."
     more = f" The first {_MOST_MODELS} of {len(models)} positives are shown." if len(models) > _MOST_MODELS else ""
     return to_panel(figure, "Progress towards the positives", caption + note + more)

@@ -1,21 +1,25 @@
 """Anomalous cells beside typical ones, cut from the stored overlays."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from PIL import Image
 
-from screening_assets.report.figures.cell_conditions import choose
-from screening_assets.report.style import INK, Panel, new_figure, plain, to_panel
+from screening_assets.report.figures.conditions import choose
+from screening_assets.report.figures.gallery import Strip, box_sides, cut_tile, draw_strips
+from screening_assets.report.labels import printable
+from screening_assets.report.palette import Palette
+from screening_assets.report.panel import Panel, image_panel
 from screening_assets.stats.grouping import CONDITION, group_rows
 
-_TILE_PX, _GAP_PX, _CAPTION_PX = 104, 6, 26
+_TILE_PX = 112
 _COLUMNS = 8
 _MOST_CONDITIONS = 7
 
 
-def gallery(examples: pd.DataFrame, masks: pd.DataFrame) -> Panel | None:
+def gallery(examples: pd.DataFrame, masks: pd.DataFrame, palette: Palette) -> Panel | None:
     """A row of cells per condition, all at one scale. `masks` has each source's `overlay` as an absolute path."""
     cells = examples.merge(masks[["plate", "source", "well", "overlay", "width"]], on=["plate", "source"])
     cells = cells.dropna(subset=["overlay", "box_top"])
@@ -24,40 +28,22 @@ def gallery(examples: pd.DataFrame, masks: pd.DataFrame) -> Panel | None:
         return None
     typical = cells["distance"].groupby(group_rows(cells, [*CONDITION, "is_comparator"])[0]).transform("median")
     shown, note = choose(cells, typical, _MOST_CONDITIONS)
-    rows = [own.iloc[_spread(len(own))] for _, own in shown.groupby("place")]
-    sizes = np.maximum(shown["box_bottom"] - shown["box_top"], shown["box_right"] - shown["box_left"])
-    window = 1.25 * np.percentile(sizes, 85)
+    window = 1.25 * np.percentile(box_sides(shown), 85)
 
-    across, down = _TILE_PX + _GAP_PX, _TILE_PX + _CAPTION_PX
-    sheet = Image.new("RGB", (across * _COLUMNS, down * len(rows)), "white")
-    figure, axes = new_figure(size=(11, 0.1 + 1.15 * len(rows)))
-    for y, own in enumerate(rows):
-        for x, cell in enumerate(own.to_dict("records")):
-            sheet.paste(_crop(cell, window), (x * across, y * down))
-            where = plain(cell["well"] or Path(cell["source"]).stem, width=9)
-            text = f"{plain(cell['plate'], width=18)}\n{where} #{cell['object']:.0f}  D {cell['distance']:.1f}"
-            axes.text(x * across, y * down + _TILE_PX + 1, text, va="top", fontsize=6, color=INK)
-    axes.imshow(sheet)
-    axes.set_anchor("E")
-    axes.set_yticks(np.arange(len(rows)) * down + _TILE_PX / 2, [own["label"].iat[0] for own in rows])
-    axes.set_xticks([])
-    axes.tick_params(length=0)
-    axes.spines[:].set_visible(False)
+    def tile(cell: dict[str, Any]) -> tuple[Image.Image, str, str]:
+        where = f"{printable(cell['well'] or Path(cell['source']).stem, width=9)} #{cell['object']:.0f}"
+        picture = cut_tile(cell, window_px=window, tile_px=_TILE_PX)
+        return picture, printable(cell["plate"], width=18), f"{where}  D {cell['distance']:.1f}"
+
+    rows = [own.iloc[_spread(len(own))].to_dict("records") for _, own in shown.groupby("place")]
+    sheet = draw_strips([Strip(row[0]["label"], palette[row[0]["treatment"]], list(map(tile, row))) for row in rows])
     caption = (
         "For each condition, cells from the 99th down to the 85th percentile of distance D; for each comparator, "
         f"typical cells. The cell meant is in the middle of its tile, which is {window:.0f} px wide. "
         "The plate, well and number find it in its overlay."
     )
-    return to_panel(figure, "Anomalous cells beside typical ones", caption + note)
+    return image_panel(sheet, "Anomalous cells beside typical ones", caption + note)
 
 
 def _spread(count: int) -> np.ndarray:
     return np.linspace(0, count - 1, min(count, _COLUMNS)).round().astype(int)
-
-
-def _crop(cell: dict, window: float) -> Image.Image:
-    with Image.open(cell["overlay"]) as overlay:
-        scale = overlay.width / cell["width"]
-        x, y = (cell["box_left"] + cell["box_right"]) / 2, (cell["box_top"] + cell["box_bottom"]) / 2
-        box = [round(scale * edge) for edge in (x - window / 2, y - window / 2, x + window / 2, y + window / 2)]
-        return overlay.crop((box[0], box[1], box[2], box[3])).resize((_TILE_PX, _TILE_PX), Image.Resampling.BICUBIC)

@@ -6,8 +6,10 @@ import pandas as pd
 from PIL import Image
 
 from screening_assets.ingest.wells import ROW_LETTERS
+from screening_assets.report.labels import printable, time_label
+from screening_assets.report.palette import CONTROL, DIVERGING, INK
+from screening_assets.report.panel import Panel, image_panel
 from screening_assets.report.sketch import LINE_PX, Sketch
-from screening_assets.report.style import CONTROL, DIVERGING, INK, Panel, image_panel, printable, time_label
 from screening_assets.stats.grouping import group_rows, median
 from screening_assets.stats.positions import plate_format, robust_sd, well_positions
 

@@ -7,17 +7,9 @@ import numpy as np
 import pandas as pd
 
 from screening_assets import stats
-from screening_assets.report.style import (
-    CONTROL,
-    MARKERS,
-    OTHER,
-    Palette,
-    Panel,
-    condition_label,
-    new_figure,
-    plain,
-    to_panel,
-)
+from screening_assets.report.labels import condition_label, plain
+from screening_assets.report.palette import CONTROL, MARKERS, OTHER, Palette
+from screening_assets.report.panel import Panel, new_figure, to_panel
 from screening_assets.stats.dose_response import EFFECT, SERIES
 from screening_assets.stats.grouping import fold
 from screening_assets.stats.logistic import logistic

@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from screening_assets.report.labels import condition_name, printable
+from screening_assets.report.palette import CONTROL, INK, Palette
+from screening_assets.report.panel import Panel, image_panel
 from screening_assets.report.sketch import Sketch, text_width
-from screening_assets.report.style import CONTROL, INK, Palette, Panel, condition_name, image_panel, printable
 
 _MOST_ROWS = 24
 _ROW_PX, _BAR_PX, _MARGIN_PX = 22, 220, 10
