@@ -1,18 +1,36 @@
-"""Listing a plate, which the sensor does on every tick, beside the call that a script would use."""
+"""Listing a plate and reading a table, beside the calls that a script would use."""
 
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
 from benchmarks.harness import Ratio, best_time
 from screening_assets.ingest.listing import list_plate
+from screening_assets.ingest.options import ReadOptions
+from screening_assets.ingest.supplied import read_features
 
 _WELLS = [f"{row}{column}" for row in "ABCDEFGHIJKLMNOP" for column in range(1, 25)]
 
 
 def run() -> Iterator[Ratio]:
-    with tempfile.TemporaryDirectory() as folder:
-        yield _listing(Path(folder))
+    for measure in (_listing, _table):
+        with tempfile.TemporaryDirectory() as folder:
+            yield measure(Path(folder))
+
+
+def _table(folder: Path) -> Ratio:
+    """Ours also finds the header, the decimal mark, the measurements and the wells, and checks every value."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.lognormal(size=(200_000, 14))).add_prefix("feature_")
+    frame.insert(0, "well", np.sort(rng.choice(_WELLS, len(frame))))
+    frame.to_csv(path := folder / "features.csv", index=False)
+    listing = list_plate(folder, kind="images")
+    ours = best_time(lambda: read_features(listing, plate="P1", options=ReadOptions(), known=None), wall=True)
+    peer = best_time(lambda: pd.read_csv(path, engine="pyarrow"), wall=True)
+    return Ratio("A feature table of 200,000 × 14 from CSV, elapsed", ours, "pandas with pyarrow", peer, 2)
 
 
 def _listing(folder: Path) -> Ratio:

@@ -12,7 +12,7 @@ import numba
 import numpy as np
 
 from benchmarks.harness import Ratio, best_time
-from screening_assets import som
+from screening_assets import parallel, som
 from screening_assets.mechanics import PROPERTIES
 from screening_assets.simulate.afm_properties import simulate_properties
 
@@ -68,7 +68,7 @@ def run() -> Iterator[Ratio]:
     if seconds := _python_som_seconds(data):
         yield Ratio(what, ours, "python-som", seconds, 5)
 
-    if (cores := numba.config.NUMBA_NUM_THREADS) > 1:
+    if (cores := parallel.cores()) > 1:
         spread, serial = (
             best_time(
                 lambda mapper=mapper: som.fit_map(data, rng=0, grid=GRID, mapper=mapper), warm_up=False, wall=True

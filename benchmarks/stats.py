@@ -17,7 +17,7 @@ from screening_assets import stats
 from screening_assets.report.figures.treatment import treatment_picture
 from screening_assets.report.panel import new_figure, to_panel
 from screening_assets.simulate.scores import controls, simulate_scores
-from screening_assets.study.export import write_csv
+from screening_assets.study.csv_file import write_csv
 from screening_assets.study.workbook import write_workbook
 
 READOUTS = [stats.Readout(f"s{index}") for index in range(8)]

@@ -1,5 +1,7 @@
 """Errors whose message is written for the user: what is wrong, where, and what to do."""
 
+from collections.abc import Iterable
+
 
 class ScreeningError(Exception):
     """A problem the user can mend. It is shown as one message, never as a traceback."""
@@ -18,3 +20,10 @@ class InputError(ScreeningError):
 
     def __reduce__(self) -> tuple[type, tuple[str, str]]:
         return type(self), (str(self), self.status)
+
+
+def some(names: Iterable[object], limit: int = 5) -> str:
+    """The first few of several names, for a message."""
+    listed = [str(name) for name in names]
+    more = f" and {len(listed) - limit:,} more" if len(listed) > limit else ""
+    return ", ".join(listed[:limit]) + more

@@ -12,7 +12,8 @@ def check(
     plate: Annotated[list[str] | None, typer.Option(help="Look only at this plate.")] = None,
 ) -> None:
     """Show how every plate, map and file name is understood, and each problem. Nothing is computed or written."""
-    from screening_assets.cli.plate_check import check_inboxes, check_plate
+    from screening_assets.cli.inbox_check import check_inboxes
+    from screening_assets.cli.plate_check import check_plate
     from screening_assets.errors import UsageError
     from screening_assets.study.folder import StudyFolder
     from screening_assets.study.schema import ASSAYS

@@ -1,22 +1,20 @@
-"""What `screening check` says of a plate and of the inboxes."""
+"""What `screening check` says of a plate."""
 
 import textwrap
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from screening_assets import stats
 from screening_assets.cli.console import printable
 from screening_assets.cli.plate_grid import print_design
-from screening_assets.errors import InputError
+from screening_assets.errors import InputError, some
 from screening_assets.ingest.curves import describe_file
 from screening_assets.ingest.images import read_header, read_planes
 from screening_assets.ingest.layout import Layout
-from screening_assets.ingest.listing import MAP_SUFFIXES, Listing, is_ignored
-from screening_assets.ingest.sheets import some
+from screening_assets.ingest.listing import Listing
 from screening_assets.study.folder import PlateFolder, StudyFolder
-from screening_assets.study.schema import ASSAYS
 
 _N_OPENED = 20
 """How many of a plate's files are opened. The run reads them all."""
@@ -170,40 +168,3 @@ def _open_curves(paths: Sequence[Path], *, has_tip: bool) -> tuple[set[str], lis
             "half_angle_deg = 22 }`."
         )
     return kinds, problems
-
-
-def check_inboxes(study: StudyFolder, plates: Collection[str]) -> int:
-    """Print what lies outside every plate, and return the number of problems. `plates` are names in lower case."""
-    problems = []
-    for assay in ASSAYS:
-        for inbox in study.inboxes(assay):
-            if not inbox.is_dir():
-                if study.settings.of(assay).inbox:
-                    problems.append(f"The inbox {inbox} is not there. Mount it, or correct `inbox` in study.toml.")
-            elif loose := _visible(inbox, folders=False):
-                problems.append(
-                    f"{some(loose)} in {inbox} belong to no plate. Move them into a folder for their plate."
-                )
-    if strange := [
-        name
-        for name in _visible(study.root / "inbox", folders=True)
-        if not any(
-            study.root / "inbox" / name in (inbox, *inbox.parents) for assay in ASSAYS for inbox in study.inboxes(assay)
-        )
-        and name not in ASSAYS
-    ]:
-        problems.append(f"inbox/ has {some(strange)}, which no assay reads. Move plates under {some(ASSAYS)}.")
-    maps = [Path(name) for name in _visible(study.root / "platemaps", folders=False) if not name.startswith("_")]
-    known = {*plates, *(entry.casefold() for entry in study.settings.exclude)}
-    if unused := [path for path in maps if path.suffix.lower() in MAP_SUFFIXES and path.stem.casefold() not in known]:
-        problems.append(
-            f"No plate in an inbox has the name of {some(unused)} in platemaps/. Name each like its folder."
-        )
-    for problem in problems:
-        print(printable(f"Problem: {problem}"))
-    return len(problems)
-
-
-def _visible(folder: Path, *, folders: bool) -> list[str]:
-    paths = (path for path in folder.glob("*") if path.is_dir() == folders)
-    return sorted(path.name for path in paths if not is_ignored(path.name))

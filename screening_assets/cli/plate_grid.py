@@ -3,12 +3,12 @@
 import pandas as pd
 
 from screening_assets.cli.console import print_table
+from screening_assets.errors import some
 from screening_assets.ingest.layout import Layout
-from screening_assets.ingest.sheets import some
-from screening_assets.ingest.wells import ROW_LETTERS, well_position
+from screening_assets.ingest.wells import ROW_LETTERS
+from screening_assets.stats.positions import plate_format, well_positions
 
 _WIDEST_GRID = 160
-_PLATE_SHAPES = ((2, 3), (3, 4), (4, 6), (6, 8), (8, 12), (16, 24), (32, 48))
 _UNMAPPED = "?"
 
 
@@ -46,18 +46,17 @@ def print_design(layout: Layout) -> None:
 
 
 def _grid(wells: pd.DataFrame, has_data: set[str], numbers: dict[str, str] | None) -> pd.DataFrame:
-    positions = [well_position(well) for well in wells["well"]]
-    lowest, furthest = (max(position[axis] for position in positions) for axis in (0, 1))
-    n_rows, n_columns = next(shape for shape in _PLATE_SHAPES if shape[0] >= lowest and shape[1] >= furthest)
+    positions = well_positions(wells["well"].to_numpy())
+    n_rows, n_columns = plate_format(*positions)
     cells = [[letter, *["."] * n_columns] for letter in ROW_LETTERS[:n_rows]]
-    for (row, column), well in zip(positions, wells.to_dict("records"), strict=True):
+    for row, column, well in zip(*positions, wells.to_dict("records"), strict=True):
         if pd.isna(well["treatment"]):
             label = _UNMAPPED
         elif numbers:
             label = numbers[well["treatment"]]
         else:
             label = well["treatment"] + (f" {well['dose']:.3g}" if well["dose"] >= 0 else "")
-        cells[row - 1][column] = label if well["well"] in has_data else f"({label})"
+        cells[row][column + 1] = label if well["well"] in has_data else f"({label})"
     return pd.DataFrame(cells, columns=["", *map(str, range(1, n_columns + 1))])
 
 

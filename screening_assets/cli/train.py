@@ -46,9 +46,9 @@ def train(
     """Train a segmentation model on labelled images. After an interruption, the same command carries on."""
     import numpy as np
 
-    from screening_assets.segmentation.fitting import progress_bar
     from screening_assets.segmentation.labelled import find_examples, hold_out
     from screening_assets.segmentation.model import CARD_FILE
+    from screening_assets.segmentation.progress import progress_bar
     from screening_assets.segmentation.training import TrainingOptions, train_model
 
     if (out / CARD_FILE).exists() and not force:
@@ -99,8 +99,8 @@ def evaluate(
     """Score models on labelled images, or compare architectures by cross-validation."""
     from screening_assets.segmentation import bundled_model
     from screening_assets.segmentation.evaluation import compare_models, cross_validate, score_models
-    from screening_assets.segmentation.fitting import progress_bar
     from screening_assets.segmentation.labelled import find_examples
+    from screening_assets.segmentation.progress import progress_bar
     from screening_assets.segmentation.scores import METRICS
     from screening_assets.segmentation.training import TrainingOptions
 

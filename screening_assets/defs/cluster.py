@@ -1,6 +1,5 @@
 """Spreading work over this machine's cores or over Dask, with results in order and few of them in flight."""
 
-import os
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,16 +8,12 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from screening_assets.errors import UsageError
+from screening_assets.parallel import cores
 
 T = TypeVar("T")
 _CONNECT_TIMEOUT_S = 15
 _WORKER_TIMEOUT_S = 120
 _WORTH_PROCESSES_S = 8
-
-
-def cores() -> int:
-    """The cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from screening_assets import atomic
-from screening_assets.defs.cluster import cores
 from screening_assets.defs.retry import retrying
 from screening_assets.defs.step import Step
+from screening_assets.parallel import cores
 from screening_assets.study.arrow import WORK_KEY, declared_schema, to_arrow, to_frame
 from screening_assets.study.records import fingerprint
 from screening_assets.study.schema import Table

@@ -64,7 +64,7 @@ class Renames:
     def _kind(self, plate: Plate) -> tuple[str, int] | None:
         """Only plates of one kind are read and compared. Supplied tables are large, and must be equally long."""
         table, record = self._stored(plate)
-        return record and (table.name, record.rows * (table is ITEMS[self._assay]))
+        return (table.name, record.rows * (table is ITEMS[self._assay])) if record else None
 
     def _hashes(self, plate: Plate) -> pd.Series:
         """By source."""

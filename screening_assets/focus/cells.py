@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from screening_assets import stats
+from screening_assets.morphology import BOX
+from screening_assets.stats.design import CONTROLS
 from screening_assets.stats.grouping import group_rows, members
 
 SAMPLE = [*stats.CONDITION, "role", "unit_space", "is_comparator"]
 """The columns that name a condition of one plate, as it is seen from one unit space."""
 
-CONTROLS = "controls"
-BOX = ["box_top", "box_left", "box_bottom", "box_right"]
 _NOT_PARAMETERS = {"object", *BOX, *stats.CONDITION, "plate", "source", "well", "dish", "specimen"}
 
 

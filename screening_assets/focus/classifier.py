@@ -13,7 +13,7 @@ from scipy.special import stdtrit
 from screening_assets.focus.cells import describe
 from screening_assets.focus.pds import families, value_columns
 from screening_assets.stats import CONDITION
-from screening_assets.stats.grouping import group_rows, ratio, total
+from screening_assets.stats.grouping import group_rows, look_up, ratio, total
 
 _MODEL = ["model", "unit_space", "n_positive", "n_comparator", "sensitivity", "specificity", "accuracy"]
 _MODEL += ["n_blind", "blind_accuracy", "reason"]
@@ -50,10 +50,8 @@ class _Wells:
     """The wells that have all the values which the positive's wells have."""
 
     def __init__(self, pds: pd.DataFrame, positive: dict[str, Any], columns: list[str]) -> None:
-        keys = pd.DataFrame({name: [*pds[name], positive[name]] for name in CONDITION})
-        condition = group_rows(keys, CONDITION)[0]
         comparator = pds["is_comparator"].to_numpy(bool)
-        is_positive = (condition[:-1] == condition[-1]) & ~comparator
+        is_positive = (look_up(pds, pd.DataFrame([positive]), CONDITION) == 0) & ~comparator
         values = pds[columns].to_numpy(float)
         values = values[:, np.isfinite(values[is_positive]).all(axis=0)]
         kept = np.isfinite(values).all(axis=1)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from screening_assets import stats
+from screening_assets.errors import some
 from screening_assets.focus.readouts import RESPONDING
 from screening_assets.stats.grouping import group_rows, members
 from screening_assets.stats.hits import FALSE_DISCOVERY_RATE
@@ -42,6 +43,5 @@ def _list_moved(names: np.ndarray, difference: np.ndarray, p_value: np.ndarray, 
     """As with hits, a parameter must be significant after adjustment and, on a library plate, stand out."""
     found = np.flatnonzero((stats.adjust_fdr(p_value) <= FALSE_DISCOVERY_RATE) & ~(np.abs(bulk_z) < _OUTSIDE_THE_BULK))
     found = found[np.argsort(p_value[found], kind="stable")]
-    listed = [f"{names[i].removeprefix('mean_')} {'↑' if difference[i] > 0 else '↓'}" for i in found[:_MOST_LISTED]]
-    more = f" and {len(found) - _MOST_LISTED} more" if len(found) > _MOST_LISTED else ""
-    return ", ".join(listed) + more or None
+    moved = (f"{names[i].removeprefix('mean_')} {'↑' if difference[i] > 0 else '↓'}" for i in found)
+    return some(moved, _MOST_LISTED) or None

@@ -9,9 +9,10 @@ import pandas as pd
 
 from screening_assets import stats
 from screening_assets.focus import readouts
-from screening_assets.focus.cells import CONTROLS, Plate, Stratum, arrange
+from screening_assets.focus.cells import Plate, Stratum, arrange
 from screening_assets.focus.unit_space import Standardiser, fit_scalings, held_out_distances, most_distant, tame
-from screening_assets.stats.grouping import group_rows
+from screening_assets.stats.design import CONTROLS
+from screening_assets.stats.grouping import look_up
 
 # With fewer wells, their distances from each other repeat the same difference and understate the wells' spread.
 _FEWEST_WELLS_TO_TEST_DISTANCES = 3
@@ -146,10 +147,8 @@ def _table_of(frame: pd.DataFrame, plate: Plate) -> np.ndarray:
     keys = [t.key | {"table": s.table} for s in plate.strata if s.table != CONTROLS for t in s.targets]
     if not keys:
         return np.full(len(frame), CONTROLS, object)
-    both = {name: [*(key[name] for key in keys), *frame[name]] for name in stats.CONDITION}
-    condition, first = group_rows(pd.DataFrame(both), stats.CONDITION)
     tables = np.array([*(key["table"] for key in keys), CONTROLS], object)
-    found = np.minimum(first[condition[len(keys) :]], len(keys))
+    found = look_up(frame, pd.DataFrame(keys), stats.CONDITION)
     return tables[np.where(frame["role"].isin(["sample", "positive"]), found, -1)]
 
 

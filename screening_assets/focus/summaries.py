@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from screening_assets.focus.cells import BOX, SAMPLE
+from screening_assets.focus.cells import SAMPLE
 from screening_assets.focus.scoring import ScoredPlate
+from screening_assets.morphology import BOX
 
 _PERCENTILES = (5, 25, 50, 75, 95, 99)
 _EXAMPLES = 8

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from screening_assets import stats
+from screening_assets.stats.replicates import specimen_ids
 
 COLUMNS = [
     *("plate", *stats.CONDITION, "role", "level", "cluster", "count", "n", "design_effect"),
@@ -53,8 +54,7 @@ def count_clusters(items: pd.DataFrame, clusters: pd.DataFrame, *, dish_variance
 
 def _count_specimens(items: pd.DataFrame, replicate: np.ndarray, column: str, size: int) -> np.ndarray:
     """Replicates by clusters. A specimen that was measured several times counts in its commonest cluster."""
-    marks = pd.factorize(items["specimen"])[0]
-    specimen = np.where(marks < 0, -1 - np.arange(len(items)), marks)
+    specimen = specimen_ids(items, replicate)[0]
     cluster = items[column].to_numpy(float, na_value=np.nan)
     votes = pd.DataFrame({"replicate": replicate, "specimen": specimen, "cluster": cluster})
     votes = votes.groupby(list(votes)).size().sort_values(ascending=False, kind="stable").reset_index()

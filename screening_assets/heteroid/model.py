@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from screening_assets.heteroid.features import (
 from screening_assets.heteroid.leiden import find_communities
 from screening_assets.heteroid.offsets import describe_controls, remove_offsets
 from screening_assets.heteroid.partitions import RESOLUTIONS, Engine, Partition, choose_partition
+from screening_assets.stats.grouping import fullest_columns
 
 MIN_SPHEROIDS = 60
 MIN_SILHOUETTE = 0.25
@@ -117,19 +119,10 @@ def _commonest_unit(items: pd.DataFrame, values: pd.DataFrame) -> tuple[str | No
     return unit or None, units == unit
 
 
-def _choose_features(values: pd.DataFrame) -> list[str]:
-    """Where plates have different features, the set that gives the most numbers to fit on."""
-    present = values.notna()
-    sets = [row for row in present.drop_duplicates().to_numpy() if row.any()]
-    sets += [row for row in [present[present.any(axis=1)].all().to_numpy()] if sets and row.any()]
-    best: Any = max(sets, key=lambda row: row.sum() * present.loc[:, row].all(axis=1).sum(), default=[])
-    return list(values.columns[best])
-
-
 def _fit_level(
     items: pd.DataFrame, values: pd.DataFrame, wanted: list[str], *, rng: np.random.Generator, **options: Any
 ) -> dict[str, pd.DataFrame]:
-    features = _choose_features(values[wanted])
+    features = list(compress(wanted, fullest_columns(values[wanted].notna().to_numpy())))
     if not features:
         why = f"There are no clusters: no spheroid has any of the features {', '.join(wanted)}."
         clusters = pd.DataFrame([{"cluster": None, "n": 0, "circularity": np.nan, "solidity": np.nan, "reason": why}])

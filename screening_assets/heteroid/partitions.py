@@ -11,6 +11,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from screening_assets.heteroid.leiden import Graph, converge, find_communities, mutual_ranks, neighbour_graph
+from screening_assets.parallel import map_in_threads
 
 NEIGHBOURS = (5, 10, 20, 35, 60, 100)
 RESOLUTIONS = (1.0, 0.6, 0.35, 0.2, 0.1, 0.04, 0.01)
@@ -66,22 +67,27 @@ def choose_partition(
     """
     n = len(points)
     distances = cdist(points, points).astype(np.float32)
-    tried, training, tests = [], [], []
-    for _ in range(repeats):
-        train, test = np.array_split(rng.permutation(n), 2)
-        scan = _scan(distances[train][:, train], resolutions, engine)
-        tried += [candidate[:4] for candidate in scan]
-        training.append((train, _best_by_count(scan)))
-        tests.append((test, _best_by_count(_scan(distances[test][:, test], resolutions, engine))))
+
+    def scan(rows: np.ndarray) -> list[Candidate]:
+        return _scan(distances[rows][:, rows], resolutions, engine)
+
+    def search_half(rows: np.ndarray) -> tuple[list[tuple], _Half]:
+        candidates = scan(rows)
+        return [candidate[:4] for candidate in candidates], (rows, _best_by_count(candidates))
+
+    searched = map_in_threads(search_half, [h for _ in range(repeats) for h in np.array_split(rng.permutation(n), 2)])
+    tried = [row for rows, _ in searched[::2] for row in rows]
+    training, tests = ([half for _, half in searched[start::2]] for start in (0, 1))
     settings = pd.DataFrame(tried, columns=Candidate._fields[:4]).groupby(["neighbours", "resolution"], as_index=False)
     search = settings.agg({"n_clusters": "median", "silhouette": "mean"})
     search["n_clusters"] = search["n_clusters"].round().astype(int)
 
-    restarts = []
-    for _ in range(_RESTARTS):
-        order = rng.permutation(n)
-        scan = _scan(distances[order][:, order], resolutions, engine)
-        restarts += [c._replace(labels=c.labels[np.argsort(order)]) for c in scan]
+    orders = [rng.permutation(n) for _ in range(_RESTARTS)]
+    restarts = [
+        candidate._replace(labels=candidate.labels[np.argsort(order)])
+        for order, candidates in zip(orders, map_in_threads(scan, orders), strict=True)
+        for candidate in candidates
+    ]
     whole = _best_by_count(restarts)
     if not whole:
         return None, search

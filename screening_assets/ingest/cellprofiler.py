@@ -13,11 +13,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from screening_assets.errors import InputError
+from screening_assets.errors import InputError, some
 from screening_assets.ingest.channels import is_transmitted
 from screening_assets.ingest.columns import find_header, fold, is_metadata, meaning
 from screening_assets.ingest.limits import MAX_TABLE_CELLS
-from screening_assets.ingest.sheets import some
 from screening_assets.ingest.table import Table, from_arrays
 from screening_assets.ingest.text import check_size, decoding
 

@@ -6,12 +6,11 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
 
-from screening_assets.errors import InputError
+from screening_assets.errors import InputError, some
 from screening_assets.ingest.doses import Part, convert, parse_dose, split_dose, split_parts
 from screening_assets.ingest.entries import Entry
 from screening_assets.ingest.numbers import is_missing
 from screening_assets.ingest.options import ROLES, ReadOptions
-from screening_assets.ingest.sheets import some
 from screening_assets.ingest.times import parse_hours
 
 COMBINATION = "combination"

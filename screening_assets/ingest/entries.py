@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from itertools import zip_longest
 
-from screening_assets.errors import InputError
+from screening_assets.errors import InputError, some
 from screening_assets.ingest.columns import Columns, find_header, meaning, named_columns
 from screening_assets.ingest.doses import convert, known_unit, numbers_within, parse_dose
 from screening_assets.ingest.maps import pick_plate
 from screening_assets.ingest.numbers import decimal_mark, is_missing, parse_number
 from screening_assets.ingest.options import MAP_COLUMNS, ReadOptions
-from screening_assets.ingest.sheets import Sheet, some
+from screening_assets.ingest.sheets import Sheet
 from screening_assets.ingest.times import HOURS, date_hours, parse_hours, scan_hours, scan_starts
 from screening_assets.ingest.wells import parse_well, well_at
 from screening_assets.ingest.workbook import DateCell

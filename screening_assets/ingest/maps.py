@@ -5,14 +5,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from screening_assets.errors import InputError
+from screening_assets.errors import InputError, some
 from screening_assets.ingest.columns import find_header, fold, holds_wells, meaning, named_columns
 from screening_assets.ingest.doses import split_dose
 from screening_assets.ingest.grids import Grid, find_grids, is_ruler
 from screening_assets.ingest.incucyte import read_incucyte
 from screening_assets.ingest.limits import MAX_MAP_BYTES, MAX_MAP_ROWS
 from screening_assets.ingest.options import ReadOptions
-from screening_assets.ingest.sheets import Row, Sheet, filled_rows, some, under_header, unique_headers, with_units
+from screening_assets.ingest.sheets import Row, Sheet, filled_rows, under_header, unique_headers, with_units
 from screening_assets.ingest.text import check_size, find_delimiter, iter_rows, read_text
 from screening_assets.ingest.wells import parse_well
 from screening_assets.ingest.workbook import is_workbook, read_workbook

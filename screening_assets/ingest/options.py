@@ -9,8 +9,6 @@ DEFAULTABLE = ("treatment", "dose", "unit", "role", "group", "versus", "time_h",
 """The keys of `defaults`."""
 MAP_COLUMNS = ("plate", "well", "row", "column", "file", *DEFAULTABLE)
 """The keys of `columns`."""
-PATTERN_GROUPS = ("well", "row", "column", "site", "channel", "plane", "time", "scan", *DEFAULTABLE)
-"""The named groups of `pattern` that have a meaning. Any other is carried along as a column."""
 
 
 @dataclass(frozen=True, kw_only=True)

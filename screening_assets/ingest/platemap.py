@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from screening_assets.errors import InputError
+from screening_assets.errors import InputError, some
 from screening_assets.ingest.columns import Columns, find_columns, holds_wells
 from screening_assets.ingest.entries import Entry, is_total, own_plate, read_entries
 from screening_assets.ingest.limits import MAX_MAP_ROWS
@@ -12,7 +12,7 @@ from screening_assets.ingest.listing import Listing
 from screening_assets.ingest.maps import pick_plate, read_map
 from screening_assets.ingest.numbers import is_missing
 from screening_assets.ingest.options import ReadOptions
-from screening_assets.ingest.sheets import Sheet, some
+from screening_assets.ingest.sheets import Sheet
 from screening_assets.ingest.text import check_size
 from screening_assets.ingest.wells import expand_wells, parse_well
 

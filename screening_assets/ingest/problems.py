@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from screening_assets.errors import InputError
+from screening_assets.errors import InputError, some
 from screening_assets.ingest.columns import find_header, likeness, named_columns, nearest_header
 from screening_assets.ingest.confounders import is_harmless
 from screening_assets.ingest.doses import Part
@@ -15,7 +15,6 @@ from screening_assets.ingest.entries import Entry
 from screening_assets.ingest.matching import both_places
 from screening_assets.ingest.options import MAP_COLUMNS, ReadOptions
 from screening_assets.ingest.platemap import PlateMap
-from screening_assets.ingest.sheets import some
 from screening_assets.ingest.sources import Sources
 
 _MISSPELT = 0.8

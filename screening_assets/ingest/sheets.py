@@ -85,10 +85,3 @@ def under_header(name: str, header: list[str], body: Sequence[Row], *, delimiter
             )
     rows = [cells[:width] + [""] * (width - len(cells)) for _, cells in body]
     return Sheet(name, unique_headers(header), rows, [f"row {number}" for number, _ in body], delimiter)
-
-
-def some(names: Iterable[object], limit: int = 5) -> str:
-    """The first few of several names, for a message."""
-    listed = [str(name) for name in names]
-    more = f" and {len(listed) - limit:,} more" if len(listed) > limit else ""
-    return ", ".join(listed[:limit]) + more

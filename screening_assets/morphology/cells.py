@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 
 from screening_assets.errors import InputError
+from screening_assets.morphology import BOX
 from screening_assets.morphology.background import flatten_background
 from screening_assets.morphology.geometry import measure_shapes
 from screening_assets.morphology.texture import measure_interiors
@@ -25,7 +26,7 @@ PARAMETERS = (
     "texture_energy",
     "texture_homogeneity",
 )
-_BOX = {f"box_{side}": side for side in ("top", "left", "bottom", "right")}
+_BOX = {name: name.removeprefix("box_") for name in BOX}
 _SMALLEST_AREA_PX = 16
 _SMALLEST_SHARE_OF_MEDIAN_AREA = 0.05
 _REASONS = {

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import pandas as pd
 
+from screening_assets.morphology import BOX
 from screening_assets.morphology.geometry import measure_shapes, outline_length
 
 # Each feature, with the power of length that it carries.
@@ -29,7 +30,6 @@ _DIMENSIONS = {
 }
 FEATURES = tuple(_DIMENSIONS)
 _MEASURED = _DIMENSIONS | {"total_area": 2}
-BOX = ("box_top", "box_left", "box_bottom", "box_right")
 SPECK_SHARE = 0.025
 _SMALLEST_PX = 12
 

@@ -12,7 +12,7 @@ from screening_assets.report.summary import records
 from screening_assets.stats.contrasts import MAD_TO_SD
 from screening_assets.stats.grouping import CONDITION, floats, group_rows, ratio
 from screening_assets.study.profiles import feature_names
-from screening_assets.study.tables.catalog import TABLES
+from screening_assets.study.tables.catalog import ITEMS
 
 _SHOWN = 6
 _FAR_SD = 4
@@ -25,7 +25,7 @@ def find_outliers(results: AssayResults) -> list[dict[str, Any]]:
     """The most extreme items, one per file, by robust distance from their condition on their plate in any feature."""
     items = results.measured
     items = items[(items["status"] == "ok") & (items["role"] != "blank")]
-    table = TABLES["afm_maxwell_fits" if results.assay == "afm" else f"{results.assay}_features"]
+    table = ITEMS[results.assay]
     if not (names := feature_names(table, items)):
         return []
     peers = group_rows(items, ["plate", *CONDITION])[0]

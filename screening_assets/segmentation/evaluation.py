@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from screening_assets.errors import UsageError
-from screening_assets.segmentation.fitting import Progress
 from screening_assets.segmentation.labelled import Example, deal
 from screening_assets.segmentation.model import Architecture, Assay, read_card
+from screening_assets.segmentation.progress import Progress
 from screening_assets.segmentation.scores import score_masks
 from screening_assets.segmentation.segmenter import Segmenter
 from screening_assets.segmentation.training import TrainingOptions, check_ready, train_model

@@ -2,25 +2,21 @@
 
 import json
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import rich.console
-import rich.progress
 import safetensors
 import safetensors.numpy
 from numpy.random import Generator
 
 from screening_assets import atomic
 from screening_assets.errors import ScreeningError
+from screening_assets.segmentation.progress import Progress
 
 Batch = tuple[np.ndarray, np.ndarray]
-Progress = Callable[[str, float], None]
-"""Is told what is going on, and the share of it that is done."""
 
 _LEAST_GAIN = 1e-4
 
@@ -40,22 +36,6 @@ class Recipe:
     epoch_steps: int
     rate: Callable[[float], float]
     patience: int | None = None
-
-
-@contextmanager
-def progress_bar() -> Iterator[Progress]:
-    """A bar on stderr. In a log file, where a bar cannot move, there is a line for every tenth."""
-    console = rich.console.Console(stderr=True, markup=False)
-    with rich.progress.Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task, tenth = bar.add_task("Preparing", total=1), -1
-
-        def show(what: str, done: float) -> None:
-            nonlocal tenth
-            bar.update(task, description=what, completed=done)
-            if not console.is_terminal and tenth != (tenth := int(10 * done)):
-                console.print(f"{what}: {done:.0%}")
-
-        yield show
 
 
 def fit(

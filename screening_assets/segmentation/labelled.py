@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from screening_assets.errors import UsageError
+from screening_assets.errors import UsageError, some
 from screening_assets.ingest.images import read_image
 from screening_assets.ingest.listing import list_plate
 from screening_assets.ingest.masks import pair_masks, read_mask
@@ -58,11 +58,11 @@ def find_examples(folder: Path) -> list[Example]:
     pairs = pair_masks(images, masks)
     if alone := [path for path in images if path not in pairs]:
         raise UsageError(
-            f"{folder}: there is no mask for {_some(alone)}. Add one of the same name, or remove the image."
+            f"{folder}: there is no mask for {some(alone)}. Add one of the same name, or remove the image."
         )
     if alone := sorted(set(masks) - set(pairs.values())):
         raise UsageError(
-            f"{folder}: there is no image for {_some(alone)}. Add one of the same name, or remove the mask."
+            f"{folder}: there is no image for {some(alone)}. Add one of the same name, or remove the mask."
         )
     examples = [Example.of(path.removeprefix("images/"), folder / path, folder / pairs[path]) for path in images]
     if not any(example.has_objects for example in examples):
@@ -91,7 +91,3 @@ def _shuffled_ranks(examples: Sequence[Example], rng: np.random.Generator) -> np
 
 def _divide(examples: Sequence[Example], held: np.ndarray) -> Split:
     return list(compress(examples, ~held)), list(compress(examples, held))
-
-
-def _some(paths: Sequence[str]) -> str:
-    return ", ".join(paths[:5]) + (f" and {len(paths) - 5} more" if len(paths) > 5 else "")

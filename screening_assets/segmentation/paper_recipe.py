@@ -11,6 +11,7 @@ from numpy.random import Generator
 from screening_assets.segmentation import networks, scaling
 from screening_assets.segmentation.fitting import Batch, Recipe
 from screening_assets.segmentation.labelled import Example
+from screening_assets.segmentation.losses import foreground_loss
 from screening_assets.segmentation.patches import cut, placement
 from screening_assets.segmentation.targets import without_contacts
 
@@ -37,7 +38,7 @@ def paper_recipe(
     networks.assign_weights(network, encoder)
     for layer in network.layers:
         layer.trainable = f"{layer.name}/kernel" not in encoder
-    network.compile(keras.optimizers.Adam(_RATE), networks.foreground_loss, jit_compile=False)
+    network.compile(keras.optimizers.Adam(_RATE), foreground_loss, jit_compile=False)
     prepared = functools.lru_cache(_IMAGES_IN_MEMORY)(_prepare)
 
     def batches(rng: Generator, count: int, examples: Sequence[Example]) -> Iterator[Batch]:

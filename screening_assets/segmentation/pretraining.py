@@ -8,8 +8,9 @@ import typer
 
 from screening_assets.segmentation import model
 from screening_assets.segmentation.devices import choose_device, on_device
-from screening_assets.segmentation.fitting import fit, progress_bar
+from screening_assets.segmentation.fitting import fit
 from screening_assets.segmentation.labelled import find_examples, hold_out
+from screening_assets.segmentation.progress import progress_bar
 
 
 def pretrain(

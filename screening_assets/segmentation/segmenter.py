@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from screening_assets.segmentation import scaling
-from screening_assets.segmentation.devices import KerasRunner, choose_device
+from screening_assets.segmentation.devices import choose_device
+from screening_assets.segmentation.keras_runner import KerasRunner
 from screening_assets.segmentation.model import CARD_FILE, WEIGHTS_FILE, read_card, read_weights
 from screening_assets.segmentation.tiling import Runner, run_tiled
 

@@ -9,6 +9,8 @@ from numpy.random import Generator
 from screening_assets.segmentation import networks, search
 from screening_assets.segmentation.fitting import Batch, Recipe
 from screening_assets.segmentation.labelled import Example
+from screening_assets.segmentation.losses import object_loss
+from screening_assets.segmentation.optimizer import OrthogonalMomentum
 from screening_assets.segmentation.patches import Scene, random_patch
 from screening_assets.segmentation.targets import diameters_px
 from screening_assets.simulate import cell_images, spheroid_images
@@ -36,9 +38,9 @@ def small_recipe(
     batch_size, side_px = _BATCH_SIZE_AND_SIDE[assay]
     network = networks.build("small")
     networks.assign_weights(network, start)
-    optimizer = networks.OrthogonalMomentum(rate, weight_decay=0.03)
+    optimizer = OrthogonalMomentum(rate, weight_decay=0.03)
     optimizer.exclude_from_weight_decay(var_names=["gamma", "beta", "bias"])
-    network.compile(optimizer, functools.partial(networks.object_loss, flow_weight=2.0 * flows), jit_compile=False)
+    network.compile(optimizer, functools.partial(object_loss, flow_weight=2.0 * flows), jit_compile=False)
     scenes_of = functools.lru_cache(_IMAGES_IN_MEMORY)(functools.partial(_scenes, assay))
 
     def batches(rng: Generator, count: int, examples: Sequence[Example], share: float) -> Iterator[Batch]:

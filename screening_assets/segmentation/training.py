@@ -12,9 +12,10 @@ from screening_assets import __version__, atomic
 from screening_assets.errors import UsageError
 from screening_assets.segmentation import imagenet, model
 from screening_assets.segmentation.devices import choose_device, on_device
-from screening_assets.segmentation.fitting import Progress, Recipe, fit
+from screening_assets.segmentation.fitting import Recipe, fit
 from screening_assets.segmentation.labelled import Example, hold_out
 from screening_assets.segmentation.pictures import comparison_png, learning_curves_png
+from screening_assets.segmentation.progress import Progress
 from screening_assets.segmentation.scores import METRICS, score_masks
 from screening_assets.segmentation.segmenter import Segmenter
 

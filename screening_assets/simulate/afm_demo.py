@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from screening_assets.atomic import write_bytes
+from screening_assets.simulate.files import write_plate_map
 from screening_assets.simulate.force_curves import Cell, Protocol, simulate_curve
 from screening_assets.simulate.jpk_files import write_jpk_force
 
@@ -74,8 +74,6 @@ def write_demo(study: Path, *, size: Literal["small", "paper"], seed: int) -> st
         protocol = Protocol(height_noise_m=0.5e-9, tilt_n_m=rng.normal(0, 2e-6), bend_n=rng.uniform(0, 40e-12))
         recording = simulate_curve(Cell(*(cell[name] for name in Cell._fields)), protocol, rng=rng)
         write_jpk_force(inbox / cell["plate"] / cell["file"], recording)
-    dishes = cells.drop_duplicates(["plate", "dish"]).assign(file=lambda rows: rows["dish"] + "/*")
-    for plate, rows in dishes.groupby("plate"):
-        plate_map = rows[["file", "treatment", "dose", "unit", "dish"]].to_csv(index=False, lineterminator="\n")
-        write_bytes(inbox / str(plate) / "platemap.csv", plate_map.encode())
+    for plate, rows in cells.groupby("plate"):
+        write_plate_map(inbox / str(plate), rows[["treatment", "dose", "unit", "dish"]])
     return '[afm]\ntip = { shape = "pyramid", half_angle_deg = 22 }\n'

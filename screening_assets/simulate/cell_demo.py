@@ -7,13 +7,12 @@ diseased ones shrink. Pioglitazone, given on top of DHT, rescues a minority of t
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-import cv2
 import numpy as np
 import pandas as pd
 
-from screening_assets.atomic import write_bytes
 from screening_assets.simulate.cell_images import render_cells
 from screening_assets.simulate.cell_shapes import Phenotype, arrange_cells
+from screening_assets.simulate.files import write_plate_map, write_tiff
 
 PLATE = "sbma_rescue"
 HEALTHY, DISEASED = "AR-24Q", "AR-97Q"
@@ -105,10 +104,7 @@ def write_demo(study: Path, *, size: Literal["small", "paper"], seed: int) -> st
         rng = np.random.default_rng([seed, number])
         well_factor, exposure = rng.lognormal(0, _WELL_SD), rng.uniform(0.8, 1)
         for site in range(1, _SITES[size] + 1):
-            pixels = np.rint(255 * exposure * _draw_field(condition, well_factor, rng)).astype(np.uint8)
-            encoded = cv2.imencode(".tif", pixels, [cv2.IMWRITE_TIFF_COMPRESSION, 1])[1]
-            write_bytes(folder / f"sbma_{well}_s{site}.tif", encoded.tobytes())
+            write_tiff(folder / f"sbma_{well}_s{site}.tif", exposure * _draw_field(condition, well_factor, rng))
     columns = ["well", "group", "treatment", "dose", "unit", "role", "versus"]
-    plate_map = pd.DataFrame(plan).assign(well=wells).sort_values("well")[columns]
-    write_bytes(folder / "platemap.csv", plate_map.to_csv(index=False, lineterminator="\n").encode())
+    write_plate_map(folder, pd.DataFrame(plan).assign(well=wells).sort_values("well")[columns])
     return f"[cell]\npixel_size_um = {_PIXEL_SIZE_UM}\n"

@@ -1,6 +1,5 @@
 """The experiment of Vaidyanathan et al. 2021 played as image files, and a dose series in a 96-well plate."""
 
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Literal
 
@@ -8,8 +7,9 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from screening_assets.atomic import write_bytes
+from screening_assets.parallel import map_in_threads
 from screening_assets.simulate import spheroid_truth as truth
+from screening_assets.simulate.files import write_plate_map, write_tiff
 from screening_assets.simulate.spheroid_images import Look, render_spheroids
 
 Size = Literal["small", "paper"]
@@ -63,18 +63,13 @@ def write_demo(study: Path, *, size: Size, seed: int) -> str:
         image = render_spheroids(
             cv2.connectedComponents(mask.view(np.uint8))[1], rng=rng, look=look, debris=int(6 * zoom**2)
         )
-        options = [cv2.IMWRITE_TIFF_COMPRESSION, 1]
-        write_bytes(
-            inbox / plate / file, cv2.imencode(".tif", np.rint(255 * image).astype(np.uint8), options)[1].tobytes()
-        )
+        write_tiff(inbox / plate / file, image)
 
-    with ThreadPoolExecutor(2) as pool:
-        list(pool.map(write_image, plan.index, plan["plate"], plan["file"], plan["type"], plan["area_factor"]))
+    images = plan[["plate", "file", "type", "area_factor"]].itertuples()
+    map_in_threads(lambda row: write_image(*row), images)
     for plate, rows in plan.groupby("plate"):
-        if plate == SERIES_PLATE:
-            plate_map = rows[["well", "treatment", "dose", "unit"]]
-        else:
-            lids = rows.drop_duplicates("dish")
-            plate_map = lids.assign(file=lids["dish"] + "/*")[["file", "treatment", "dose", "unit", "dish"]]
-        write_bytes(inbox / str(plate) / "platemap.csv", plate_map.to_csv(index=False, lineterminator="\n").encode())
+        columns = (
+            ["well", "treatment", "dose", "unit"] if plate == SERIES_PLATE else ["treatment", "dose", "unit", "dish"]
+        )
+        write_plate_map(inbox / str(plate), rows[columns])
     return f"[spheroid]\npixel_size_um = {_FIELD_HEIGHT_UM / frame[0]:.3g}\n"

@@ -1,21 +1,17 @@
 """The best of many trainings from random starts."""
 
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
-import numba
 import numpy as np
 
+from screening_assets.parallel import Mapper, map_in_threads
 from screening_assets.som.batch import train_batch
 from screening_assets.som.grid import Grid
 from screening_assets.som.measures import quantization_error, topographic_error
 from screening_assets.som.online import train_online
 
-Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
-"""Like the built-in `map`: it gives the results in order. The function and its results can be pickled."""
 Decay = Literal["linear", "exponential"]
 
 SAMPLE_ROWS = 4000
@@ -61,12 +57,6 @@ def radius_schedule(grid: Grid, length: int, *, decay: Decay = "linear") -> np.n
     return first * (1 - progress if decay == "linear" else (_LAST_EXPONENTIAL_RADIUS / first) ** progress)
 
 
-def map_in_threads(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
-    """`map` on a thread per core that this process may use, or on NUMBA_NUM_THREADS."""
-    with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:
-        return list(pool.map(function, items))
-
-
 def fit_map(
     data: np.ndarray,
     *,
@@ -78,7 +68,7 @@ def fit_map(
     """Train from several sets of distinct random rows, and keep the map with the lowest quantization error.
 
     `data` has a row per item and should be standardised. The result depends neither on the order of the rows nor on
-    how `mapper` shares out the restarts. Without a `grid`, `Grid.for_data` chooses one.
+    how `mapper` shares out the restarts, which can be pickled. Without a `grid`, `Grid.for_data` chooses one.
     """
     data = np.asarray(data, float)
     if data.ndim != 2 or not data.size or not np.isfinite(data).all():

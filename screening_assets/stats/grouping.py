@@ -26,6 +26,28 @@ def group_rows(frame: pd.DataFrame, columns: Sequence[str], *more: np.ndarray) -
     return groups, first
 
 
+def look_up(frame: pd.DataFrame, other: pd.DataFrame, columns: Sequence[str]) -> np.ndarray:
+    """For each row of `frame`, the position of the first row of `other` with the same keys, or -1."""
+    both = pd.DataFrame({name: np.concatenate([other[name], frame[name]]) for name in columns})
+    groups, first = group_rows(both, columns)
+    found = first[groups[len(other) :]]
+    return np.where(found < len(other), found, -1)
+
+
+def values_at(frame: pd.DataFrame, columns: Sequence[str], positions: np.ndarray) -> np.ndarray:
+    """Numeric columns at the positions that `look_up` gave, with NaN for -1. The result has a row per column."""
+    return np.array([np.append(floats(frame, name), np.nan)[positions] for name in columns])
+
+
+def fullest_columns(present: np.ndarray) -> np.ndarray:
+    """Where rows have different columns: the set of columns whose complete rows hold the most numbers."""
+    present = present[present.any(axis=1)]
+    if not len(present):
+        return np.zeros(present.shape[1], bool)
+    sets = np.unique(np.vstack([present, present.all(axis=0)]), axis=0)
+    return max(sets, key=lambda wanted: present[:, wanted].all(axis=1).sum() * wanted.sum())
+
+
 def _codes(values: np.ndarray, name: str) -> np.ndarray:
     codes, distinct = pd.factorize(values)
     if name in _CASELESS:

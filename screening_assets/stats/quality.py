@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from screening_assets.errors import some
 from screening_assets.ingest.wells import ROW_LETTERS
 from screening_assets.stats.checks import CHECKS
 from screening_assets.stats.contrasts import compare_plate
@@ -73,9 +74,7 @@ def check_plate(
 
 
 def _some(names: Iterable[object]) -> str:
-    distinct = sorted({str(name) for name in names})
-    more = f" and {len(distinct) - _LISTED} more" if len(distinct) > _LISTED else ""
-    return ", ".join(distinct[:_LISTED]) + more
+    return some(sorted({str(name) for name in names}), _LISTED)
 
 
 def _places(rows: pd.DataFrame) -> np.ndarray:

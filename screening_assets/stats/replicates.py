@@ -41,7 +41,7 @@ def summarise_replicates(items: pd.DataFrame, readouts: Sequence[Readout]) -> pd
     mapped = items["role"].notna().to_numpy() & items["treatment"].notna().to_numpy()
     items = items if mapped.all() else items[mapped]
     replicate, first = _group_replicates(items)
-    specimen, replicate_of_specimen = _specimens(items, replicate)
+    specimen, replicate_of_specimen = specimen_ids(items, replicate)
     ok = (items["status"] == "ok").to_numpy()
 
     summaries = np.empty((3, len(first), len(readouts)))
@@ -69,7 +69,7 @@ def summarise_replicates(items: pd.DataFrame, readouts: Sequence[Readout]) -> pd
     )
 
 
-def _specimens(items: pd.DataFrame, replicate: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def specimen_ids(items: pd.DataFrame, replicate: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row's specimen, and each specimen's replicate. An unmarked row is a specimen of its own."""
     marks = pd.factorize(items["specimen"].to_numpy())[0]
     if (marks < 0).all():

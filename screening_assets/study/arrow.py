@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.csv
 
 from screening_assets.study.schema import Table
 
@@ -42,3 +43,8 @@ def to_arrow(table: Table, frame: pd.DataFrame, constants: Mapping[str, str] = {
 def to_frame(arrow: pa.Table) -> pd.DataFrame:
     """Text as objects with None, and integers with gaps as floats; a yes-or-no column with gaps holds None."""
     return arrow.to_pandas(use_threads=False)
+
+
+def as_it_is(frame: pd.DataFrame) -> pa.Table:
+    """A frame that has no declaration, in the types that it has."""
+    return pa.Table.from_pandas(frame, preserve_index=False, nthreads=1)

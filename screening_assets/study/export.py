@@ -1,27 +1,22 @@
 """A study's results for other tools: an Excel workbook, a folder of CSV files, or AnnData."""
 
-import codecs
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.csv
 
-from screening_assets import __version__, atomic
+from screening_assets import atomic
 from screening_assets.errors import UsageError
+from screening_assets.study.arrow import as_it_is
+from screening_assets.study.csv_file import write_csv
 from screening_assets.study.folder import StudyFolder
-from screening_assets.study.profiles import MEASURED, Measurements, read_measurements, well_profiles
-from screening_assets.study.reading import read_table
+from screening_assets.study.h5ad import write_h5ad
+from screening_assets.study.profiles import read_measurements, well_profiles
 from screening_assets.study.schema import ASSAYS
 from screening_assets.study.tables.catalog import TABLES
 
 _FIRST = ("hits", "dose_response", "quality", "readout_effects", "replicates")
-_VERDICTS = {"spheroid": "spheroid_cluster_assignments", "cell": "cell_anomalies"}
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠](?![\d.]*\Z)|\s*[=＝]")
 
 
 def export(study: StudyFolder, out: str | os.PathLike[str]) -> Path:
@@ -36,33 +31,10 @@ def export(study: StudyFolder, out: str | os.PathLike[str]) -> Path:
     if not any(study.store.keys(table) for table in TABLES.values() if table.name == "plate_map"):
         raise UsageError(f"{study.root} has no results yet. Run `screening run` on it first.")
     try:
-        {".xlsx": _export_workbook, ".h5ad": _export_anndata}.get(suffix, _export_folder)(study, path)
+        {".xlsx": _export_workbook, ".h5ad": write_h5ad}.get(suffix, _export_folder)(study, path)
     except OSError as error:
         raise UsageError(f"Cannot write {out}: {error.strerror or error}. Close it, or choose another.") from error
     return path
-
-
-def write_csv(frame: pd.DataFrame, path: Path) -> None:
-    """Write a table as UTF-8 that Excel recognises. Text that a spreadsheet would run gets a leading apostrophe."""
-
-    def inert(text: str) -> str:
-        return f"'{text}" if _FORMULA.match(text) else text
-
-    def column(values: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-        if not (pa.types.is_string(values.type) or pa.types.is_large_string(values.type)):
-            return values
-        encoded = values.combine_chunks().dictionary_encode()
-        return pa.array([inert(text) for text in encoded.dictionary.to_pylist()], pa.string()).take(encoded.indices)
-
-    table = _arrow(frame)
-    table = pa.table([column(values) for values in table.columns], names=[inert(name) for name in table.column_names])
-    with atomic.replacing(path) as temporary, temporary.open("wb") as file:
-        file.write(codecs.BOM_UTF8)
-        pyarrow.csv.write_csv(table, file)
-
-
-def _arrow(frame: pd.DataFrame) -> pa.Table:
-    return pa.Table.from_pandas(frame, preserve_index=False, nthreads=1)
 
 
 def _tables(study: StudyFolder) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -98,56 +70,4 @@ def _export_workbook(study: StudyFolder, path: Path) -> None:
     from screening_assets.study.workbook import write_workbook
 
     with atomic.replacing(path) as temporary:
-        write_workbook(((name, _arrow(frame)) for name, frame in _tables(study)), temporary)
-
-
-def _export_anndata(study: StudyFolder, path: Path) -> None:
-    try:
-        import anndata
-    except ImportError as error:
-        raise UsageError("Writing .h5ad needs anndata: pip install '.[anndata]'.") from error
-
-    assays = {assay: found for assay in ASSAYS if (found := read_measurements(study.store, assay)).features}
-    if not assays:
-        raise UsageError(f"{study.root} has no measurements to export. `screening status` says why.")
-    var = pd.concat([_describe_features(assay, found) for assay, found in assays.items()])
-    var.index = pd.Index((var["assay"] + "_" + var["feature"] if len(assays) > 1 else var["feature"]).to_numpy())
-    parts = [_observations(study, assay, found) for assay, found in assays.items()]
-    obs = pd.concat([part.dropna(axis=1, how="all") for part in parts], ignore_index=True)
-    obs = obs.reindex(columns=list(dict.fromkeys(name for part in parts for name in part)))
-    matrix = np.full((len(obs), len(var)), np.nan, np.float32)
-    for assay, found in assays.items():
-        matrix[np.ix_(obs["assay"] == assay, var["assay"] == assay)] = found.items[found.features].to_numpy(np.float32)
-    uns = {f"{assay}_hits": _storable(read_table(study.store, TABLES[f"{assay}_hits"])) for assay in assays}
-    data = anndata.AnnData(matrix, obs=_storable(obs), var=var, uns=uns | {"screening_assets_version": __version__})
-    with atomic.replacing(path) as temporary:
-        data.write_h5ad(temporary)
-
-
-def _describe_features(assay: str, measured: Measurements) -> pd.DataFrame:
-    declared = {column.name: (column.unit, column.description) for column in TABLES[MEASURED[assay]].columns}
-    rows = [(assay, name, *declared.get(name, ("", ""))) for name in measured.features]
-    return pd.DataFrame(rows, columns=["assay", "feature", "unit", "description"])
-
-
-def _observations(study: StudyFolder, assay: str, measured: Measurements) -> pd.DataFrame:
-    """What is known of each item besides its features, its cluster or anomaly score included."""
-    obs = measured.items.drop(columns=measured.features).assign(assay=assay)
-    declared = [column.name for column in TABLES[MEASURED[assay]].columns if column.kind == "float"]
-    obs = obs.drop(columns=[name for name in declared if name in obs and obs[name].isna().all()])
-    if assay in _VERDICTS:
-        key = ["plate", "source", "object"]
-        verdicts = read_table(study.store, TABLES[_VERDICTS[assay]]).drop_duplicates(key)
-        obs = obs.merge(verdicts[[name for name in verdicts if name in key or name not in obs]], on=key, how="left")
-    return obs
-
-
-def _storable(frame: pd.DataFrame) -> pd.DataFrame:
-    """In the types that HDF5 takes: text with gaps as categories, and no `/` in a name."""
-    columns = {}
-    for name, values in frame.items():
-        if values.dtype == object:
-            yes_or_no = pd.api.types.infer_dtype(values) == "boolean"
-            values = values.astype("boolean") if yes_or_no else values.map(str, na_action="ignore").astype("category")
-        columns[str(name).replace("/", "∕").replace("_index", "_index_", name == "_index")] = values
-    return pd.DataFrame(columns).set_axis(np.arange(len(frame)).astype(str).astype(object))
+        write_workbook(((name, as_it_is(frame)) for name, frame in _tables(study)), temporary)

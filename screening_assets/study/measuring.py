@@ -1,4 +1,4 @@
-"""The work done on single files. It is the same on a thread, on a Dask worker and in `screening segment`."""
+"""The work done on single images. It is the same on a thread, on a Dask worker and in `screening segment`."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -13,6 +13,7 @@ from screening_assets import atomic
 from screening_assets.errors import InputError, UsageError
 from screening_assets.ingest.images import read_header, read_image, sharpness
 from screening_assets.ingest.masks import read_mask
+from screening_assets.study.reading import stack
 from screening_assets.study.records import content_hash
 
 MOST_OBJECTS = 65535
@@ -144,31 +145,3 @@ def measure_images(jobs: Sequence[ImageJob], *, assay: str, **options: Any) -> p
             frame = pd.DataFrame([_flagged(job.source, error)])
         frames.append(frame.assign(source=job.source))
     return stack(frames)
-
-
-def stack(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """Frames one under another. Their all-null columns are left to the table's declaration to type."""
-    return pd.concat([frame.dropna(axis=1, how="all") for frame in frames], ignore_index=True).reindex(
-        columns=list(dict.fromkeys(name for frame in frames for name in frame))
-    )
-
-
-def inspect_curves(files: Sequence[tuple[str, Path]]) -> pd.DataFrame:
-    """Each curve file's hash, and what its header says of each curve."""
-    from screening_assets.ingest.curves import describe_file
-
-    rows = []
-    for source, path in files:
-        described = describe_file(path)
-        # A file past the limits is refused at once, not after reading it all.
-        digest = None if described[0]["status"] == "too_large" else content_hash(path)
-        facts = {"source": source, "content_hash": digest, "size_bytes": path.stat().st_size}
-        rows += [row | facts for row in described]
-    return pd.DataFrame(rows)
-
-
-def fit_curves(files: Sequence[tuple[str, Path]], *, options: Any) -> pd.DataFrame:
-    """The Maxwell fit of every hold in each file."""
-    from screening_assets.mechanics import fit_file
-
-    return pd.DataFrame([row | {"source": source} for source, path in files for row in fit_file(path, options)])

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from screening_assets.stats import CONDITION, replicate_ids
+from screening_assets.stats.replicates import specimen_ids
 from screening_assets.study.reading import read_table
 from screening_assets.study.schema import Table
 from screening_assets.study.store import Store
@@ -50,7 +50,7 @@ def well_profiles(measured: Measurements) -> pd.DataFrame:
     """
     items = measured.items[(measured.items["status"] == "ok") & measured.items["role"].notna()]
     replicate = replicate_ids(items)
-    specimen = np.where(items["specimen"].isna(), -1 - np.arange(len(items)), pd.factorize(items["specimen"])[0])
+    specimen = specimen_ids(items, replicate)[0]
     specimens = items[measured.features].groupby([replicate, specimen]).mean().groupby(level=0)
 
     about = [name for name in ("plate", "well", "dish", *CONDITION, "role", "length_unit") if name in items]

@@ -1,6 +1,6 @@
 """Tables as analyses and users see them: joined with the plate map, and whole across partitions."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -75,3 +75,10 @@ def read_table(store: Store, table: Table) -> pd.DataFrame:
     if table.per_item:
         keys = sorted(set(keys).intersection(store.keys(SOURCES[table.assay])))
     return concatenate(table, (read_partition(store, table, key) for key in keys))
+
+
+def stack(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Frames one under another. Their all-null columns are left to the table's declaration to type."""
+    return pd.concat([frame.dropna(axis=1, how="all") for frame in frames], ignore_index=True).reindex(
+        columns=list(dict.fromkeys(name for frame in frames for name in frame))
+    )

@@ -1,19 +1,20 @@
 """Segmenting and measuring a folder of images that is no plate of a study."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 import pandas as pd
 
 from screening_assets.errors import UsageError
 from screening_assets.ingest.images import read_header
 from screening_assets.ingest.listing import IMAGE_SUFFIXES, list_plate
+from screening_assets.parallel import Mapper
 from screening_assets.segmentation import bundled_model
-from screening_assets.study.export import write_csv
-from screening_assets.study.measuring import ImageJob, measure_images, outline_images, stack
+from screening_assets.study.csv_file import write_csv
+from screening_assets.study.measuring import ImageJob, measure_images, outline_images
+from screening_assets.study.reading import stack
 
 _BATCH = 4
 
@@ -53,7 +54,7 @@ def segment_images(
     model: Path | None,
     device: str,
     each: bool,
-    mapper: Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]],
+    mapper: Mapper,
     done: Callable[[int], None],
 ) -> pd.DataFrame:
     """Write the masks, the overlays and features.csv, and return the features."""

@@ -6,6 +6,7 @@ import numpy as np
 from screening_assets import Study
 from screening_assets.defs import cluster
 from screening_assets.defs.session import Listener
+from screening_assets.parallel import cores
 from screening_assets.simulate.afm_demo import write_demo
 from screening_assets_tests.serving import dask_scheduler, dask_worker
 from screening_assets_tests.studies import add_plate, all_tables, assert_same_tables, configure, free_port, write_image
@@ -15,7 +16,7 @@ def test_threads_keep_the_order_and_few_items_in_flight():
     taken = []
     results = cluster.Cluster().map(lambda x: x * x, (taken.append(x) or x for x in range(10_000)))
     assert [next(results) for _ in range(3)] == [0, 1, 4]
-    assert len(taken) <= 3 + 4 * cluster.cores()
+    assert len(taken) <= 3 + 4 * cores()
     results.close()
 
 

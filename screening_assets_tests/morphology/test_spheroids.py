@@ -3,7 +3,8 @@ import pytest
 from scipy import ndimage, special
 from skimage import measure
 
-from screening_assets.morphology.spheroids import BOX, FEATURES, measure_spheroids
+from screening_assets.morphology import BOX
+from screening_assets.morphology.spheroids import FEATURES, measure_spheroids
 from screening_assets.study.tables import spheroid as tables
 
 

@@ -13,8 +13,8 @@ from typer.testing import CliRunner
 from screening_assets.cli.train import evaluate, train
 from screening_assets.errors import UsageError
 from screening_assets.segmentation import Segmenter, bundled_model, imagenet, read_card, small_unet
-from screening_assets.segmentation.devices import KerasRunner
 from screening_assets.segmentation.fitting import Recipe, fit
+from screening_assets.segmentation.keras_runner import KerasRunner
 from screening_assets.segmentation.labelled import deal, find_examples, hold_out
 from screening_assets.segmentation.model import CHECKPOINT_FILE, read_weights
 from screening_assets.segmentation.training import TrainingOptions, train_model

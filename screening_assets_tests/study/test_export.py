@@ -9,7 +9,8 @@ from openpyxl.utils.escape import unescape
 
 from screening_assets import Study
 from screening_assets.errors import UsageError
-from screening_assets.study.export import export, write_csv
+from screening_assets.study.csv_file import write_csv
+from screening_assets.study.export import export
 from screening_assets.study.folder import StudyFolder
 from screening_assets.study.workbook import write_workbook
 

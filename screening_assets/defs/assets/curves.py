@@ -16,7 +16,7 @@ _FILES_PER_TASK = 64
 @asset("afm", "plate", settings=[], files=["data", "names"])
 def curves(step: Step) -> Output:
     """Every force curve of the plate, with its segments, its calibration, and a hash that shows if it changes."""
-    from screening_assets.study.measuring import inspect_curves
+    from screening_assets.study.curve_files import inspect_curves
 
     if step.plate.entry == "table":
         return Output({}, SUPPLIED)
@@ -29,7 +29,7 @@ def curves(step: Step) -> Output:
 def maxwell_fits(step: Step) -> Output:
     """The stiffness and viscosity of each cell, from a five-element Maxwell model fitted to its stress relaxation."""
     from screening_assets.mechanics import trace_examples
-    from screening_assets.study.measuring import fit_curves
+    from screening_assets.study.curve_files import fit_curves
 
     if step.plate.entry == "table":
         return supplied_table(step, MAXWELL_FITS)

@@ -11,7 +11,7 @@ SUPPLIED = {"supplied": "The plate came as a table of features, so this step was
 
 def supplied_table(step: Step, table: Table) -> Output:
     """The plate's own feature table, as the result of the asset that would have measured it."""
-    from screening_assets.ingest.tables import read_features
+    from screening_assets.ingest.supplied import read_features
 
     options, known = step.study.settings.read_options(step.assay, step.name), known_features(step.assay)
     read = retrying(lambda: read_features(step.plate.listing, plate=step.name, options=options, known=known))

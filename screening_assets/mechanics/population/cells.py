@@ -9,6 +9,7 @@ from scipy.special import stdtrit
 from screening_assets import stats
 from screening_assets.ingest.listing import CURVE_SUFFIXES
 from screening_assets.mechanics.options import PROPERTIES
+from screening_assets.stats.contrasts import MAD_TO_SD
 from screening_assets.stats.grouping import floats, group_rows, median, members
 
 _ITEM = ["plate", "source", "file", "well", *stats.CONDITION, "role", "versus", "dish", "specimen", "status", "reason"]
@@ -21,7 +22,7 @@ _SMALLEST_PART = 0.01
 _OUTLIER_TAIL = 5e-5
 _FEWEST_FOR_OUTLIERS = 6
 _SUBPOPULATION_SHARE, _SUBPOPULATION_CELLS = 0.05, 3
-_MAD_TO_SD, _MAD_EFFICIENCY = 1.4826, 0.37
+_MAD_EFFICIENCY = 0.37
 
 
 def collect_cells(fits: pd.DataFrame, *, further: Sequence[str] = ()) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -133,7 +134,7 @@ def _outlying(values: np.ndarray) -> np.ndarray:
     Many cells that lie beyond on one side are a sub-population, and only what lies as far beyond them is flagged.
     """
     offsets = values - np.median(values)
-    sd = _MAD_TO_SD * np.median(np.abs(offsets))
+    sd = MAD_TO_SD * np.median(np.abs(offsets))
     fence = -stdtrit(_MAD_EFFICIENCY * len(values), _OUTLIER_TAIL) * sd if sd > 0 else np.inf
     far = np.zeros(len(values), bool)
     for outward in (offsets, -offsets):

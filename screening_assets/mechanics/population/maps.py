@@ -9,7 +9,7 @@ import pandas as pd
 from screening_assets import som, stats
 from screening_assets.mechanics.options import PROPERTIES
 from screening_assets.mechanics.population.cells import log_scale, measured, properties_of
-from screening_assets.stats.grouping import floats, group_rows
+from screening_assets.stats.grouping import floats, fullest_columns, group_rows
 
 Scale = Literal["linear", "log"]
 
@@ -165,9 +165,7 @@ def _training_values(cells: pd.DataFrame, options: MapOptions) -> tuple[list[str
     names = np.array(properties_of(cells))
     values = _on_scale(cells, list(names), options.scale)
     has = np.isfinite(values)
-    # Plates may have different properties: take the set that puts the most numbers on the map.
-    sets = np.unique(np.vstack([has, has.all(axis=0)]), axis=0)
-    used = max(sets, key=lambda wanted: has[:, wanted].all(axis=1).sum() * wanted.sum())
+    used = fullest_columns(has)
     values = values[has[:, used].all(axis=1)][:, used]
     needed = max(FEWEST_CELLS, options.shape[0] * options.shape[1] if options.shape else 0)
     if (distinct := len(np.unique(values, axis=0))) < needed:

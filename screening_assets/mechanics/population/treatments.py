@@ -11,7 +11,7 @@ from screening_assets import som, stats
 from screening_assets.mechanics.options import PROPERTIES
 from screening_assets.mechanics.population.cells import log_scale, measured, properties_of
 from screening_assets.mechanics.population.maps import CellMap, MapOptions, fit_cell_map
-from screening_assets.stats.grouping import floats, fold, group_rows
+from screening_assets.stats.grouping import floats, fold, look_up, values_at
 
 _LOG = "log_"
 _WEIGHTS = dict.fromkeys(PROPERTIES, 0.2) | {"e_inst_pa": 4, "e_inf_pa": 1, "tau1_s": 1, "tau2_s": 1}
@@ -54,11 +54,7 @@ def fold_changes(readout_effects: pd.DataFrame) -> pd.DataFrame:
 def with_stiffness_fold(effects: pd.DataFrame, folds: pd.DataFrame) -> pd.DataFrame:
     """Add to each condition its fold change of E_inst, which says whether the cells stiffened or softened."""
     folds = folds[folds["property"] == "e_inst_pa"]
-    keys = pd.DataFrame({name: np.concatenate([effects[name], folds[name]]) for name in stats.CONDITION})
-    condition, first = group_rows(keys, stats.CONDITION)
-    values = np.full((len(first), 3), np.nan)
-    values[condition[len(effects) :]] = folds[["fold_change", "low", "high"]]
-    fold_change, low, high = values[condition[: len(effects)]].T
+    fold_change, low, high = values_at(folds, ["fold_change", "low", "high"], look_up(effects, folds, stats.CONDITION))
     return effects.assign(e_inst_fold=fold_change, e_inst_fold_low=low, e_inst_fold_high=high)
 
 

@@ -14,7 +14,7 @@ from screening_assets.report.figures.conditions import choose, labels_of, name_r
 from screening_assets.report.figures.table import table_panel
 from screening_assets.report.palette import CONTROL, Palette
 from screening_assets.report.panel import Panel, new_figure, to_panel
-from screening_assets.stats.grouping import CONDITION, floats, group_rows, smallest
+from screening_assets.stats.grouping import CONDITION, look_up, values_at
 
 _FOLD_ORDER = ("e_inst_pa", "e_inf_pa", "tau1_s", "tau2_s", "indentation_m", "e1_pa", "e2_pa", "eta1_pa_s", "eta2_pa_s")
 _MEANS = "Mean ± standard error over cells, without outliers."
@@ -106,9 +106,8 @@ def mean_and_error(mean: float, se: float) -> str:
 
 def _chosen(rows: pd.DataFrame, folds: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     """The rows of the conditions with the clearest changes, and of their controls."""
-    numbers, first = group_rows(pd.DataFrame({name: [*rows[name], *folds[name]] for name in CONDITION}), CONDITION)
-    p_value = smallest(numbers[len(rows) :], floats(folds, "p_value"), len(first))
-    return choose(rows, -p_value[numbers[: len(rows)]])
+    clearest = folds.sort_values("p_value", kind="stable")
+    return choose(rows, -values_at(clearest, ["p_value"], look_up(rows, clearest, CONDITION))[0])
 
 
 def _table_of_means(rows: pd.DataFrame, title: str, caption: str) -> Panel:

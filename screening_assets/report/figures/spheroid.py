@@ -9,14 +9,14 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from PIL import Image
 
+from screening_assets.heteroid.model import IDENTITY
+from screening_assets.morphology import BOX
 from screening_assets.report.figures.gallery import Strip, box_sides, cut_tile, draw_strips
 from screening_assets.report.figures.spheroid_proportions import cluster_name, level_title, proportion_panels
 from screening_assets.report.labels import condition_name, plain, printable
 from screening_assets.report.palette import DIVERGING, INK, MARKERS, OTHER, Palette, cluster_colour
 from screening_assets.report.panel import Panel, image_panel, new_figure, to_panel
 
-_IDENTITY = ["plate", "source", "object"]
-_BOX = ["box_top", "box_left", "box_bottom", "box_right"]
 _PER_CLUSTER = 5
 _TILE_PX = 150
 
@@ -26,12 +26,12 @@ def panels(table: Callable[[str], pd.DataFrame], palette: Palette) -> Iterator[P
     clusters, members = table("cluster_model"), table("cluster_members")
     if members.empty:
         return
-    spheroids = table("features")[[*_IDENTITY, "treatment", "dose", "unit", *_BOX]]
+    spheroids = table("features")[[*IDENTITY, "treatment", "dose", "unit", *BOX]]
     layout = table("embedding")
     if len(layout):
-        layout = layout.merge(spheroids[[*_IDENTITY, "treatment"]], how="left", on=_IDENTITY)
-    pictured = members[[*_IDENTITY, "level", "cluster", "typical_rank"]].merge(
-        spheroids.dropna(subset=_BOX), on=_IDENTITY
+        layout = layout.merge(spheroids[[*IDENTITY, "treatment"]], how="left", on=IDENTITY)
+    pictured = members[[*IDENTITY, "level", "cluster", "typical_rank"]].merge(
+        spheroids.dropna(subset=list(BOX)), on=IDENTITY
     )
     if len(pictured):
         pictured = pictured.merge(

@@ -2,11 +2,10 @@
 
 from screening_assets.study.schema import Column, Table
 from screening_assets.study.tables import results
-from screening_assets.study.tables.common import CONDITION, ITEM, PLATE, REASON, ROLE, SOURCE
+from screening_assets.study.tables.common import CONDITION, ITEM, LENGTH_UNIT, PLATE, REASON, ROLE, SOURCE
 
 _LENGTH, _AREA = "length_unit", "length_unit²"
 _OBJECT = Column("object", "int", "The cell's number in its mask and overlay, or in a supplied table.")
-_LENGTH_UNIT = Column("length_unit", "text", "µm or px; empty where a supplied table does not say.")
 _BOX = (
     Column("box_top", "int", "First image row of the cell.", "px"),
     Column("box_left", "int", "First image column of the cell.", "px"),
@@ -25,7 +24,7 @@ _PD = (
     Column("draw", "int", "The draw's number, for a pD drawn from the pooled replicates."),
     Column("n", "int", "The cells that the pD summarises, or that it was drawn from."),
 )
-_PD_COLUMNS = (*_PD, _LENGTH_UNIT, REASON)
+_PD_COLUMNS = (*_PD, LENGTH_UNIT, REASON)
 _PD_VALUES = "mean_<parameter> and sd_<parameter>, in the parameter's unit."
 _DISTANCE = Column("distance", "float", "Mahalanobis distance from the unit space: about 1 for a typical control.")
 _MODEL = Column("model", "text", "The positive condition that the model learnt.")
@@ -53,7 +52,7 @@ FEATURES = Table(
     "features",
     "features",
     "Size, shape, brightness and texture of each cell: its individual data (iD).",
-    (*ITEM, _OBJECT, *MEASUREMENTS, _LENGTH_UNIT, *_BOX),
+    (*ITEM, _OBJECT, *MEASUREMENTS, LENGTH_UNIT, *_BOX),
     per_item=True,
     further="The other numeric features of a supplied table.",
 )

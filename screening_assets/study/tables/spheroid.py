@@ -2,10 +2,9 @@
 
 from screening_assets.study.schema import Column, Table
 from screening_assets.study.tables import results
-from screening_assets.study.tables.common import CONDITION, ITEM, PLATE, REASON, ROLE, SOURCE
+from screening_assets.study.tables.common import CONDITION, ITEM, LENGTH_UNIT, PLATE, REASON, ROLE, SOURCE
 
 _OBJECT = Column("object", "int", "The spheroid's number in its mask and overlay, or in a supplied table.")
-_LENGTH_UNIT = Column("length_unit", "text", "µm or px; empty where a supplied table does not say.")
 _LEVEL = Column("level", "int", "1 for the clusters of all spheroids, 2 for the subclusters of non-circular ones.")
 _CLUSTER = Column("cluster", "int", "The cluster at that level, numbered from the roundest.")
 _LENGTH, _AREA = "length_unit", "length_unit²"
@@ -39,7 +38,7 @@ FEATURES = Table(
         *ITEM,
         _OBJECT,
         *MEASUREMENTS,
-        _LENGTH_UNIT,
+        LENGTH_UNIT,
         Column("box_top", "int", "First row of the box that holds all of the spheroid's colonies.", "px"),
         Column("box_left", "int", "First column of that box.", "px"),
         Column("box_bottom", "int", "The row after that box.", "px"),
@@ -92,7 +91,7 @@ CLUSTER_SCALING = Table(
         Column("feature", "text", "The feature. Sizes, counts and the aspect ratio are taken as logarithms."),
         Column("centre", "float", "The mean that is subtracted."),
         Column("scale", "float", "The pooled standard deviation that divides it."),
-        _LENGTH_UNIT,
+        LENGTH_UNIT,
     ),
 )
 CLUSTER_CONTROLS = Table(

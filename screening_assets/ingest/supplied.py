@@ -9,14 +9,14 @@ import pandas as pd
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from screening_assets.errors import InputError
+from screening_assets.errors import InputError, some
 from screening_assets.ingest.cellprofiler import NO_OBJECTS, assemble, image_file_column, read_sqlite
 from screening_assets.ingest.columns import Columns, find_columns, fold, is_metadata, named_columns
 from screening_assets.ingest.entries import is_total, own_plate
 from screening_assets.ingest.features import Feature, choose_features, is_bookkeeping, is_factor
 from screening_assets.ingest.listing import IMAGE_SUFFIXES, Listing
 from screening_assets.ingest.options import ReadOptions
-from screening_assets.ingest.sheets import Sheet, some
+from screening_assets.ingest.sheets import Sheet
 from screening_assets.ingest.table import Table
 from screening_assets.ingest.tablefiles import read_table
 from screening_assets.ingest.wells import parse_well
@@ -54,7 +54,7 @@ def read_features(listing: Listing, *, plate: str, options: ReadOptions, known: 
     """Read a plate's feature table. An object with a missing value in a used column is flagged."""
     supplied = read_supplied(listing, plate=plate, options=options, known=known)
     table = supplied.table
-    status, reason = np.full(len(table), "ok", object), np.full(len(table), None, object)
+    status, reason = np.array(["ok"], object).repeat(len(table)), np.empty(len(table), object)
     for feature in reversed(supplied.features):
         missing = ~np.isfinite(supplied.values[feature.name])
         status[missing], reason[missing] = "missing_value", f'"{feature.header}" has no finite number for this object.'
@@ -67,14 +67,16 @@ def read_features(listing: Listing, *, plate: str, options: ReadOptions, known: 
         is_empty = table.numbers(NO_OBJECTS)[0] == 1
         status[is_empty], reason[is_empty] = "empty", "No object was found in this image."
 
-    is_ok = status == "ok"
+    flagged = np.flatnonzero(status != "ok")
+    for values in supplied.values.values():
+        values[flagged] = np.nan
     items = {
         "source": np.array(supplied.keys, object)[supplied.source_of],
         "object": _object_numbers(table, supplied.source_of),
         "status": status,
         "reason": reason,
-    } | {name: np.where(is_ok, values, np.nan) for name, values in supplied.values.items()}
-    return FeatureTable(pd.DataFrame(items), tuple(supplied.values), length_unit(supplied, known=known))
+    } | supplied.values
+    return FeatureTable(pd.DataFrame(items, copy=False), tuple(supplied.values), length_unit(supplied, known=known))
 
 
 def length_unit(supplied: Supplied, *, known: Sequence[str] | None) -> str | None:
@@ -211,7 +213,9 @@ def _group(table: Table, headers: Sequence[str]) -> tuple[NDArray[np.int64], NDA
 
 
 def _is_constant(values: NDArray[np.generic], group: NDArray[np.int64], first: NDArray[np.int64]) -> bool:
-    return np.array_equal(values, values[first][group], equal_nan=True)
+    # The first few rows settle it for nearly every column of measurements.
+    parts = (slice(1000), slice(None))
+    return all(np.array_equal(values[part], values[first][group[part]], equal_nan=True) for part in parts)
 
 
 def _measurements(
