@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator
 
 import igraph
@@ -28,7 +29,7 @@ print(time.process_time() - start)
 """
 
 
-class Leidenalg:
+class Leidenalg(threading.local):
     """leidenalg given the same work as our engine: one iteration from the same start, each graph built once."""
 
     graph: Graph | None = None
@@ -61,26 +62,36 @@ def _fresh_embedding_s(method: str) -> float:
     return float(subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout)
 
 
-def run(*, repeats: int = 25) -> Iterator[Ratio]:
-    """The ratios. The full 100 splits take leidenalg three minutes; fewer only lower the ratio."""
+def clustering(*, repeats: int) -> Ratio:
+    """The full 100 splits take leidenalg three minutes; fewer only lower the ratio."""
     rng = np.random.default_rng(0)
     items = truth.simulate_plates(truth.split_conditions(truth.PAPER_CONDITIONS, plates=3), rng=rng)
     heteroid.fit_clusters(items, repeats=1)
-    yield Ratio(
+    return Ratio(
         f"Cluster 856 spheroids: two levels, {repeats} splits",
         best_time(lambda: heteroid.fit_clusters(items, repeats=repeats), repeats=2, warm_up=False),
         "the same procedure on leidenalg",
         best_time(lambda: heteroid.fit_clusters(items, repeats=repeats, engine=Leidenalg()), repeats=1, warm_up=False),
         10,
     )
+
+
+def measuring() -> Ratio:
+    """A mask of each of the four types."""
+    rng = np.random.default_rng(0)
     frames = [measure.label(truth.draw_mask(kind, shape=(832, 1128), rng=rng)).astype(np.int32) for kind in truth.TYPES]
-    yield Ratio(
+    return Ratio(
         "Measure four 1128×832 spheroid masks",
         best_time(lambda: [measure_spheroids(frame) for frame in frames], repeats=10),
         "scikit-image regionprops",
         best_time(lambda: [_regionprops(frame) for frame in frames], repeats=10),
         2,
     )
+
+
+def run(*, repeats: int = 25) -> Iterator[Ratio]:
+    yield clustering(repeats=repeats)
+    yield measuring()
     ours, peer = _fresh_embedding_s("builtin"), _fresh_embedding_s("umap-learn")
     yield Ratio("UMAP of 856 spheroids in a new process", ours, "umap-learn", peer, 2)
 

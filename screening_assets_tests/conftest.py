@@ -1,9 +1,12 @@
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 from filelock import FileLock
+
+from screening_assets_tests.wheel import Installation
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
@@ -38,15 +41,29 @@ def study(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def demo_study(tmp_path_factory):
-    """The folder of the small demo, run once for all test processes. Tests must not change its results."""
-    from screening_assets_tests.studies import screening
-
+def shared_folder(tmp_path_factory):
+    """A temporary folder that all test processes see."""
     base = tmp_path_factory.getbasetemp()
-    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
-    with FileLock(base / "demo.lock"):
-        if not (base / "demo.stdout").exists():
-            done = screening("demo", base / "demo")
+    return base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+
+@pytest.fixture(scope="session")
+def installed(shared_folder):
+    """The wheel, installed once for all test processes."""
+    installation = Installation(shared_folder / "wheel")
+    with FileLock(shared_folder / "wheel.lock"):
+        if not installation.screening.exists():
+            installation.install()
+    return installation
+
+
+@pytest.fixture(scope="session")
+def demo_study(shared_folder, installed):
+    """The folder of the small demo, run once from the wheel. Tests must not change its results."""
+    with FileLock(shared_folder / "demo.lock"):
+        if not (shared_folder / "demo.stdout").exists():
+            command = [installed.screening, "demo", shared_folder / "demo"]
+            done = subprocess.run(command, capture_output=True, text=True, timeout=900, **installed.options)
             assert done.returncode == 0, done.stderr
-            (base / "demo.stdout").write_text(done.stdout, encoding="utf-8")
-    return base / "demo"
+            (shared_folder / "demo.stdout").write_text(done.stdout, encoding="utf-8")
+    return shared_folder / "demo"

@@ -73,7 +73,7 @@ class Plate:
         if isinstance(self._seen, Exception):
             return dict.fromkeys((*PARTS, "names"), str(self._seen))
         files = {part: getattr(self._seen, part) for part in PARTS}
-        stamps = {part: fingerprint([(f.path, f.size, f.mtime_ns) for f in files[part]]) for part in PARTS}
+        stamps = {part: fingerprint(files[part]) for part in PARTS}
         return stamps | {"names": fingerprint([[f.path for f in files[part]] for part in PARTS])}
 
     def stamp(self, parts: Sequence[str] = PARTS) -> str:

@@ -3,13 +3,15 @@
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import combinations, product
+from functools import partial
+from itertools import combinations, count, product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from screening_assets.errors import UsageError
+from screening_assets.parallel import map_in_threads
 from screening_assets.segmentation.labelled import Example, deal
 from screening_assets.segmentation.model import Architecture, Assay, read_card
 from screening_assets.segmentation.progress import Progress
@@ -31,14 +33,17 @@ def score_models(
     for name, card in cards.items():
         if card.assay != assay:
             raise UsageError(f"{name} is a {card.assay} model. Evaluate it with `screening evaluate {card.assay}`.")
-    rows: list[dict] = []
+    started = count()
+
+    def score(name: str, segmenter: Segmenter, example: Example) -> dict[str, object]:
+        progress("Scoring", next(started) / (len(models) * len(examples)))
+        image, truth = example.read()
+        seen = example.image_hash in cards[name].data.get("trained_on", {}).values()
+        return {"model": name, "file": example.name, **score_masks(truth, segmenter.segment(image)), "trained_on": seen}
+
+    rows = []
     for name, folder in models.items():
-        segmenter, seen = Segmenter(folder, device=device), set(cards[name].data.get("trained_on", {}).values())
-        for example in examples:
-            progress("Scoring", len(rows) / (len(models) * len(examples)))
-            image, truth = example.read()
-            scores = score_masks(truth, segmenter.segment(image))
-            rows.append({"model": name, "file": example.name, **scores, "trained_on": example.image_hash in seen})
+        rows += map_in_threads(partial(score, name, Segmenter(folder, device=device)), examples)
     return pd.DataFrame(rows)
 
 
@@ -53,8 +58,8 @@ def cross_validate(
     progress: Progress = lambda what, done: None,
 ) -> pd.DataFrame:
     """A row per architecture, repeat and held-out image. Every architecture meets the same folds."""
-    if (count := len({example.image_hash for example in examples})) < folds:
-        raise UsageError(f"{folds} folds need at least {folds} labelled images, not {count}. Lower --folds.")
+    if (images := len({example.image_hash for example in examples})) < folds:
+        raise UsageError(f"{folds} folds need at least {folds} labelled images, not {images}. Lower --folds.")
     rng = np.random.default_rng(options.seed)
     splits = [(repeat, *fold) for repeat in range(repeats) for fold in enumerate(deal(examples, folds, rng))]
     for architecture in architectures:

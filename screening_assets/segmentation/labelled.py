@@ -12,6 +12,7 @@ from screening_assets.errors import UsageError, some
 from screening_assets.ingest.images import read_image
 from screening_assets.ingest.listing import list_plate
 from screening_assets.ingest.masks import pair_masks, read_mask
+from screening_assets.parallel import map_in_threads
 from screening_assets.segmentation.scaling import clean
 
 
@@ -39,7 +40,7 @@ class Example:
     def read(self) -> tuple[np.ndarray, np.ndarray]:
         """The image, and its labels numbered from 1."""
         labels = read_mask(self.mask)
-        return clean(read_image(self.image)), np.searchsorted(np.union1d(labels, 0), labels).astype(np.int32)
+        return clean(read_image(self.image)), _renumbered(labels)
 
 
 Split = tuple[list[Example], list[Example]]
@@ -64,7 +65,9 @@ def find_examples(folder: Path) -> list[Example]:
         raise UsageError(
             f"{folder}: there is no image for {some(alone)}. Add one of the same name, or remove the mask."
         )
-    examples = [Example.of(path.removeprefix("images/"), folder / path, folder / pairs[path]) for path in images]
+    examples: list[Example] = map_in_threads(
+        lambda path: Example.of(path.removeprefix("images/"), folder / path, folder / pairs[path]), images
+    )
     if not any(example.has_objects for example in examples):
         raise UsageError(f"Every mask in {folder} is empty. Objects must be non-zero, on a background of 0.")
     return examples
@@ -80,6 +83,12 @@ def hold_out(examples: Sequence[Example], share: float, rng: np.random.Generator
     """The images to train on, and those held out: at least one of each, unless `share` is 0."""
     ranks = _shuffled_ranks(examples, rng)
     return _divide(examples, ranks < min(max(round(share * (ranks.max() + 1)), share > 0), ranks.max()))
+
+
+def _renumbered(labels: np.ndarray) -> np.ndarray:
+    used = np.bincount(labels.ravel()) > 0
+    used[0] = False
+    return np.cumsum(used, dtype=np.int32)[labels]
 
 
 def _shuffled_ranks(examples: Sequence[Example], rng: np.random.Generator) -> np.ndarray:

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from screening_assets import __version__, atomic
 from screening_assets.errors import UsageError
+from screening_assets.parallel import map_in_threads
 from screening_assets.segmentation import imagenet, model
 from screening_assets.segmentation.devices import choose_device, on_device
 from screening_assets.segmentation.fitting import Recipe, fit
@@ -128,13 +130,16 @@ def _recipe(
 
 
 def _score(segmenter: Segmenter, examples: Sequence[Example], overlays: Path, progress: Progress) -> dict[str, Any]:
-    images = {}
-    for number, example in enumerate(examples):
-        progress("Scoring the held-out images", number / len(examples))
+    started = count()
+
+    def score(example: Example) -> tuple[str, dict[str, float]]:
+        progress("Scoring the held-out images", next(started) / len(examples))
         image, truth = example.read()
         found = segmenter.segment(image)
-        images[example.name] = score_masks(truth, found)
         atomic.write_bytes(overlays / f"{example.name}.png", comparison_png(image, truth, found))
+        return example.name, score_masks(truth, found)
+
+    images = dict(map_in_threads(score, examples))
     if not images:
         return {}
     return {"mean": {name: float(np.mean([s[name] for s in images.values()])) for name in METRICS}, "images": images}

@@ -55,10 +55,13 @@ class Store:
 
     def record(self, partition: Partition) -> Record | None:
         """The partition's record. Its fingerprint is empty if any part of the result is missing or half replaced."""
-        path = self._beside(partition, ".parquet")
+        # The planner asks this of every partition, and pathlib and `ParquetFile` would double the time.
+        stem = f"{self.root}/{partition.asset_path}/{partition.key}"
+        path = f"{stem}.parquet"
         try:
-            with path.open("rb") as file:
-                footer = json.loads(pq.read_metadata(file).metadata[_FOOTER])
+            with pa.OSFile(os.fsencode(path)) as file:
+                (reader := pq.ParquetReader()).open(file)
+                footer = json.loads(reader.metadata.metadata[_FOOTER])
         except (FileNotFoundError, pa.ArrowInvalid, KeyError, TypeError):
             return None
         if footer["format_version"] > FORMAT_VERSION:
@@ -68,8 +71,8 @@ class Store:
             )
         record = Record(**footer["record"])
         whole = (
-            all(_size(self._beside(partition, f".{name}.parquet")) == size for name, size in record.tables.items())
-            and not (record.tables and self._beside(partition, _WRITING).exists())
+            all(_size(f"{stem}.{name}.parquet") == size for name, size in record.tables.items())
+            and not (record.tables and os.path.exists(stem + _WRITING))
             and (not record.files or sum(n[0] != "." for n in _listdir(self.folder(partition))) >= record.files)
         )
         return record if whole else replace(record, fingerprint="")
@@ -177,9 +180,9 @@ def _listdir(folder: Path) -> list[str]:
         return []
 
 
-def _size(path: Path) -> int | None:
+def _size(path: str) -> int | None:
     try:
-        return path.stat().st_size
+        return os.stat(path).st_size
     except FileNotFoundError:
         return None
 
