@@ -13,8 +13,9 @@ install: .venv/.installed
 demo: install
 	$(BIN)/screening demo demo
 
+# One process more than two cores, since several tests mostly wait for a daemon.
 test: install
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 3 --dist loadgroup $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -132,7 +132,7 @@ def _read_regular(
 def _count_line_ends(content: bytes) -> int:
     """Five times as fast as `bytes.count`."""
     codes = np.frombuffer(content, np.uint8)
-    return sum(np.count_nonzero(codes[at : at + 2**18] == ord("\n")) for at in range(0, len(codes), 2**18))
+    return sum(int(np.count_nonzero(codes[at : at + 2**18] == ord("\n"))) for at in range(0, len(codes), 2**18))
 
 
 def _find_header(rows: Sequence[Row], name: str) -> tuple[int, list[str]]:
