@@ -17,6 +17,7 @@ from screening_assets import atomic
 from screening_assets.defs.asset import Output
 from screening_assets.defs.cluster import Cluster
 from screening_assets.defs.ledger import reconcile
+from screening_assets.defs.memory import release_freed_memory
 from screening_assets.defs.planner import Node, Planner
 from screening_assets.defs.step import Memo, Step
 from screening_assets.errors import InputError, ScreeningError, UsageError
@@ -64,6 +65,8 @@ class Session:
     ) -> tuple[Record | Failure, Output | None]:
         """Run a partition's body and save what it returns, or why it failed."""
         self.listener.working(node, 0, 0)
+        if node.recipe.scope != "treatment":
+            release_freed_memory()
         if node.recipe.tolerant:
             reconcile(self.planner)
         step = Step(self.planner, node, self.memo, cluster, lambda *n: self.listener.working(node, *n), segmentation)
