@@ -31,7 +31,7 @@ def demo(
 
 def simulate(folder: Path, *, size: str, seed: int) -> None:
     """Write the demo's files, unless they are there. The study.toml is whole only when the files are."""
-    from screening_assets.defs.cluster import Cluster
+    from screening_assets.parallel import map_in_threads
     from screening_assets.study.schema import ASSAYS
 
     heading = f"# Simulated by `screening demo --size {size} --seed {seed}`.\nsimulated = true\n"
@@ -46,5 +46,5 @@ def simulate(folder: Path, *, size: str, seed: int) -> None:
     stderr.print(f"Simulating the three experiments in {folder}")
     atomic.write_bytes(settings, heading.encode())
     writers = [import_module(f"screening_assets.simulate.{assay}_demo").write_demo for assay in ASSAYS]
-    sections = Cluster().map(lambda write: write(folder, size=size, seed=seed), writers)
+    sections = map_in_threads(lambda write: write(folder, size=size, seed=seed), writers)
     atomic.write_bytes(settings, "\n".join([heading, *sections]).encode())

@@ -33,7 +33,6 @@ def segment(
 ) -> None:
     """Outline the spheroids or cells in some images, and measure them."""
     from screening_assets.cli.progress import progress_bar
-    from screening_assets.defs.cluster import Cluster
     from screening_assets.study.standalone import find_images, segment_images
 
     jobs = find_images(images, out, pixel_size_um=pixel_size_um)
@@ -46,7 +45,6 @@ def segment(
             model=model,
             device=device,
             each=each,
-            mapper=Cluster().map,
             done=lambda n: bar.advance(task, n),
         )
     unusable = features[~features["file"].isin(job.source for job in jobs if job.mask and job.mask.exists())]

@@ -1,7 +1,7 @@
 """Archived plates whose data are in the study again under another name, and so must not count twice."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable
 from functools import cache
 
 import pandas as pd
@@ -26,9 +26,10 @@ class Renames:
         self._store, self._assay, self._record = store, assay, record
         self._read: dict[tuple[str, str], pd.Series] = {}
 
-    def among(self, plates: Iterable[Plate]) -> dict[str, Plate]:
+    def among(self, plates: Collection[Plate]) -> dict[str, Plate]:
         """By the key of an archived plate, another plate whose map uses all the data that its own does."""
-        plates = list(plates)
+        if not any(plate.away for plate in plates if not plate.excluded):
+            return {}
         before = {e.plate for e in self._store.left_out() if (e.assay, e.status) == (self._assay, RENAMED)}
         gone = [p for p in plates if not p.excluded and (p.away == ARCHIVED or (p.away and p.name in before))]
 

@@ -10,7 +10,7 @@ import pandas as pd
 from screening_assets.errors import UsageError
 from screening_assets.ingest.images import read_header
 from screening_assets.ingest.listing import IMAGE_SUFFIXES, list_plate
-from screening_assets.parallel import Mapper
+from screening_assets.parallel import map_in_threads
 from screening_assets.segmentation import bundled_model
 from screening_assets.study.csv_file import write_csv
 from screening_assets.study.measuring import ImageJob, measure_images, outline_images
@@ -54,7 +54,6 @@ def segment_images(
     model: Path | None,
     device: str,
     each: bool,
-    mapper: Mapper,
     done: Callable[[int], None],
 ) -> pd.DataFrame:
     """Write the masks, the overlays and features.csv, and return the features."""
@@ -69,7 +68,7 @@ def segment_images(
         return stack([measure_images(good, assay=assay, **options), failed] if good else [failed])
 
     size = min(_BATCH, -(-len(jobs) // 4))
-    features = stack(list(mapper(process, (jobs[start : start + size] for start in range(0, len(jobs), size)))))
+    features = stack(map_in_threads(process, (jobs[start : start + size] for start in range(0, len(jobs), size))))
     features.insert(0, "file", features.pop("source"))
     features = features.sort_values("file", kind="stable", ignore_index=True)
     write_csv(features, out / "features.csv")
