@@ -20,7 +20,8 @@ from screening_assets.study.schema import ASSAYS, IMAGE_ASSAYS
 from screening_assets_tests.serving import served
 from screening_assets_tests.studies import SCREENING, wait_until
 
-_LONG_PLATE_S = 150
+_LONG_PLATE_S = {"spheroid": 150, "cell": 150, "afm": 240}
+"""At the tenfold study's pace, which for curves is slower than a long plate's. Each is over two minutes' work."""
 _MEASURING = re.compile(r"^\w+/(?:images|masks|features|curves|maxwell_fits) .* in ([\d.]+) s$", re.MULTILINE)
 _VGG_FRAME = """
 import os, time, numpy as np
@@ -97,7 +98,7 @@ def _measuring_s(run: Cost) -> float:
 
 def _long_plate(assay: str, paper: Path, file_s: float) -> Iterator[Ratio]:
     files = raw_files(min(paper.glob("inbox/*/*")))
-    times = math.ceil(_LONG_PLATE_S / (file_s * len(files)))
+    times = math.ceil(_LONG_PLATE_S[assay] / (file_s * len(files)))
     run = _command("run", linked_study(paper, "long", files, times=times))
     what = f"{assay}: one plate of {times * len(files):,} files, in {run.peak_mb:,.0f} MB"
     yield Ratio(what, run.seconds, "its decoding, inference, measuring and fitting", _measuring_s(run), 0.7)
