@@ -15,8 +15,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import Ratio, best_time
 from screening_assets import focus
-from screening_assets.ingest.images import read_image
-from screening_assets.ingest.masks import read_mask
+from screening_assets.ingest.images.masks import read_mask
+from screening_assets.ingest.images.pixels import read_image
 from screening_assets.morphology.cells import measure_cells
 from screening_assets.morphology.texture import GREY_LEVELS
 from screening_assets.simulate.cell_tables import Condition, controls, simulate_plate

@@ -16,10 +16,11 @@ from benchmarks import spheroid
 from benchmarks.harness import Ratio
 from benchmarks.processes import Cost, measure_command
 from benchmarks.workloads import SEED, linked_study, paper_study, raw_files, three_sizes, without_results
-from screening_assets.study.schema import ASSAYS, IMAGE_ASSAYS
+from screening_assets.assays.registry import catalog
 from screening_assets_tests.serving import served
 from screening_assets_tests.studies import SCREENING, wait_until
 
+ASSAYS = ("spheroid", "cell", "afm")
 _LONG_PLATE_S = {"spheroid": 150, "cell": 150, "afm": 240}
 """At the tenfold study's pace, which for curves is slower than a long plate's. Each is over two minutes' work."""
 _MEASURING = re.compile(r"^\w+/(?:images|masks|features|curves|maxwell_fits) .* in ([\d.]+) s$", re.MULTILINE)
@@ -80,7 +81,7 @@ def _features(assay: str, study: Path) -> Iterator[tuple[str, Cost]]:
     yield "`Study.sql`", _python(study, f"study.sql({query!r})")
     yield "`export` to Excel", _command("export", study, workbook)
     yield "`Study.export`", _python(study, f"study.export({str(workbook)!r})")
-    if assay in IMAGE_ASSAYS:
+    if catalog().assays[assay].segments:
         yield "`segment`", _command("segment", assay, study / "inbox", outlines)
         # The masks just drawn stand in for labels. Only the time counts, not the scores.
         (outlines / "images").symlink_to(study / "inbox")

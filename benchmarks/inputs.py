@@ -10,7 +10,7 @@ import pandas as pd
 from benchmarks.harness import Ratio, best_time
 from screening_assets.ingest.listing import list_plate
 from screening_assets.ingest.options import ReadOptions
-from screening_assets.ingest.supplied import read_features
+from screening_assets.ingest.tables.supplied import read_features
 
 _WELLS = [f"{row}{column}" for row in "ABCDEFGHIJKLMNOP" for column in range(1, 25)]
 

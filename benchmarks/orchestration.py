@@ -18,8 +18,8 @@ from benchmarks.harness import Ratio, best_time
 from benchmarks.processes import measure_command
 from screening_assets import Study
 from screening_assets.defs import automation, batches, materialize
-from screening_assets.defs.planner import Node, Planner
-from screening_assets.defs.session import Listener
+from screening_assets.planning.planner import Node, Planner
+from screening_assets.planning.session import Listener
 from screening_assets.simulate.spheroid_images import Look, render_spheroids
 from screening_assets.study.records import Failure, Record
 from screening_assets_tests.serving import dask_scheduler, dask_worker

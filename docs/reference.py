@@ -7,16 +7,17 @@ from pathlib import Path
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from screening_assets.study.schema import ASSAYS, Table
+from screening_assets.assays.registry import catalog
+from screening_assets.study.schema import Table
 from screening_assets.study.settings import AssaySettings, Settings
-from screening_assets.study.tables.catalog import TABLES
 from screening_assets.study.tables.common import ITEM, MAP
 
+ASSAYS, TABLES = catalog().assays, catalog().tables
 TABLES_INTRO = """\
 # Tables
 
 Each table is a view in `screening sql`, a name for `Study.table`, and a sheet or file in `screening export`.
-`docs/reference.py` writes this page from the declarations in `screening_assets/study/tables/`.
+`docs/reference.py` writes this page from the declarations in `screening_assets/assays/`.
 
 ```sh
 screening sql demo "SELECT treatment, dose, effect, q_value FROM spheroid_hits WHERE hit"
@@ -35,7 +36,7 @@ SETTINGS_INTRO = """\
 
 Settings live in the study's `study.toml`, saved as UTF-8. Every key has a default except the AFM `tip`. A misspelt key
 is an error that names the nearest valid one. `docs/reference.py` writes this page from the declarations in
-`screening_assets/study/settings/`.
+`screening_assets/study/settings/` and each assay's `settings.py`.
 
 ```toml
 exclude = ["P007", "P009/B04"]
@@ -97,7 +98,8 @@ def _keys(model: type[BaseModel], fields: dict[str, FieldInfo]) -> str:
 
 def _settings() -> Iterator[str]:
     yield SETTINGS_INTRO
-    sections = {name: field.annotation for name, field in Settings.model_fields.items() if name in (*ASSAYS, "compute")}
+    fields = dict(sorted(catalog().settings.model_fields.items(), key=lambda field: field[0] == "compute"))
+    sections = {name: field.annotation for name, field in fields.items() if name in (*ASSAYS, "compute")}
     yield "## Top of the file\n"
     yield _keys(Settings, {name: field for name, field in Settings.model_fields.items() if name not in sections})
     yield "## Every assay's table\n"

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from screening_assets.study.folder import StudyFolder
+from screening_assets.assays.registry import catalog, open_study
 from screening_assets.study.records import LeftOut
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from screening_assets.defs.session import Listener
-    from screening_assets.defs.standing import Status
+    from screening_assets.planning.session import Listener
+    from screening_assets.planning.status import Status
 
 
 @dataclass(frozen=True)
@@ -42,14 +42,14 @@ class Study:
     @classmethod
     def open(cls, path: str | os.PathLike[str]) -> Self:
         """Open an existing study, and check its settings."""
-        return cls(StudyFolder.open(path).root)
+        return cls(open_study(path).root)
 
     @classmethod
     def init(cls, path: str | os.PathLike[str]) -> Self:
         """Make the folders, a commented study.toml and a plate-map template. Nothing that exists is changed."""
         from screening_assets.study.template import write_template
 
-        write_template(Path(path).expanduser())
+        write_template(Path(path).expanduser(), catalog().assays)
         return cls.open(path)
 
     def run(
@@ -63,9 +63,9 @@ class Study:
         listener: "Listener | None" = None,
     ) -> RunResult:
         """Bring every asset up to date. A plate that fails raises nothing: it is in the result's `failed`."""
-        from screening_assets.defs.ledger import failures
-        from screening_assets.defs.session import Listener
         from screening_assets.defs.update import Selection, update
+        from screening_assets.planning.left_out import failures
+        from screening_assets.planning.session import Listener
         from screening_assets.study.records import Record
 
         assays, plates, treatments = (
@@ -81,24 +81,24 @@ class Study:
 
     def status(self) -> "Status":
         """What is current, due, failed or left out, and why."""
-        from screening_assets.defs.standing import status
+        from screening_assets.planning.status import status
 
-        return status(StudyFolder.open(self.path))
+        return status(open_study(self.path))
 
     def table(self, name: str) -> "pd.DataFrame":
         """One of the views, such as `cell_hits`."""
         from screening_assets.study.sql import view
 
-        return view(StudyFolder.open(self.path), name)
+        return view(open_study(self.path), name)
 
     def sql(self, query: str) -> "pd.DataFrame":
         """The result of a DuckDB query over the views."""
         from screening_assets.study import sql
 
-        return sql.query(StudyFolder.open(self.path), query)
+        return sql.query(open_study(self.path), query)
 
     def export(self, out: str | os.PathLike[str]) -> None:
         """Write the tables as a workbook (.xlsx), as AnnData (.h5ad), or as a folder of CSV files."""
         from screening_assets.study.export import export
 
-        export(StudyFolder.open(self.path), Path(out))
+        export(open_study(self.path), Path(out))

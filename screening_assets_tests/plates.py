@@ -5,7 +5,7 @@ import openpyxl
 from screening_assets.ingest.layout import read_layout
 from screening_assets.ingest.listing import list_plate
 from screening_assets.ingest.options import ReadOptions
-from screening_assets.ingest.supplied import read_features
+from screening_assets.ingest.tables.supplied import read_features
 
 
 def write(folder, files):

@@ -9,7 +9,8 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from screening_assets.study.sql import VIEWS
+from screening_assets.assays.registry import catalog
+from screening_assets.study.sql import view_names
 
 SCREENING = [sys.executable, "-m", "screening_assets"]
 
@@ -75,7 +76,7 @@ def hits(study, assay="spheroid"):
 
 
 def all_tables(study):
-    return {name: study.table(name) for name in VIEWS}
+    return {name: study.table(name) for name in view_names(catalog())}
 
 
 def assert_same_tables(study, expected):

@@ -6,7 +6,8 @@ import pandas as pd
 from playwright.sync_api import sync_playwright
 
 from screening_assets import Study
-from screening_assets.defs.graph import asset_graph
+from screening_assets.assays.registry import catalog
+from screening_assets.planning.graph import asset_graph
 from screening_assets.stats.checks import CHECKS
 from screening_assets_tests.serving import served
 
@@ -33,7 +34,7 @@ def test_the_lineage_page_shows_every_asset_with_filled_partitions(demo_study, t
     copy = shutil.copytree(demo_study, tmp_path / "demo")
     with served(copy) as server, sync_playwright() as playwright:
         counts = [node["partitionStats"] for node in server.graphql(STATS)["assetNodes"] if node["partitionStats"]]
-        assert len(counts) == sum(recipe.scope != "study" for recipe in asset_graph().order)
+        assert len(counts) == sum(recipe.scope != "study" for recipe in asset_graph(catalog()).order)
         assert all(count["numMaterialized"] == count["numPartitions"] > 0 for count in counts)
 
         browser = playwright.chromium.launch(executable_path=program("chromium"), args=BROWSER_FLAGS)
@@ -43,7 +44,7 @@ def test_the_lineage_page_shows_every_asset_with_filled_partitions(demo_study, t
         page.route(lambda url: not url.startswith(server.url), lambda route: route.abort())
         for assay in ("spheroid", "cell", "afm"):
             page.goto(f"{server.url}/locations/screening_assets/asset-groups/{assay}/lineage", timeout=120_000)
-            for recipe in asset_graph().order:
+            for recipe in asset_graph(catalog()).order:
                 if recipe.assay == assay:
                     page.get_by_text(recipe.name, exact=True).first.wait_for(state="attached", timeout=60_000)
             page.get_by_text(f"{len(CHECKS)} / {len(CHECKS)} Passed").first.wait_for(state="attached", timeout=60_000)

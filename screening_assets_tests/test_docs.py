@@ -13,7 +13,7 @@ import pytest
 import typer
 
 from screening_assets import cli
-from screening_assets.study.settings import Settings
+from screening_assets.assays.registry import catalog
 from screening_assets_tests.studies import write_image, write_plate
 
 ROOT = Path(__file__).parents[1]
@@ -49,7 +49,9 @@ def test_links_settings_and_options_exist(page):
         assert (page.parent / target).exists(), target
     for block in blocks(page, "toml"):
         given = tomllib.loads(block)
-        Settings.model_validate(given if given.keys() <= Settings.model_fields.keys() else {"cell": given})
+        catalog().settings.model_validate(
+            given if given.keys() <= catalog().settings.model_fields.keys() else {"cell": given}
+        )
     known = typer.main.get_command(cli.app).commands
     for name, rest in re.findall(r"(?m)(?:^|`|bin/)screening (\w+)([^`#\n]*)", page.read_text(encoding="utf-8")):
         assert set(re.findall(r"--[\w-]+", rest)) <= {option for p in known[name].params for option in p.opts}

@@ -12,14 +12,13 @@ def check(
     plate: Annotated[list[str] | None, typer.Option(help="Look only at this plate.")] = None,
 ) -> None:
     """Show how every plate, map and file name is understood, and each problem. Nothing is computed or written."""
+    from screening_assets.assays.registry import open_study
     from screening_assets.cli.inbox_check import check_inboxes
     from screening_assets.cli.plate_check import check_plate
     from screening_assets.errors import UsageError
-    from screening_assets.study.folder import StudyFolder
-    from screening_assets.study.schema import ASSAYS
 
-    study = StudyFolder.open(folder)
-    plates = [found for assay in ASSAYS for found in study.plates(assay)]
+    study = open_study(folder)
+    plates = [found for assay in study.assays for found in study.plates(assay)]
     names = {found.name.casefold() for found in plates}
     for name in plate or []:
         if name.casefold() not in names:

@@ -31,8 +31,8 @@ def demo(
 
 def simulate(folder: Path, *, size: str, seed: int) -> None:
     """Write the demo's files, unless they are there. The study.toml is whole only when the files are."""
+    from screening_assets.assays.registry import catalog
     from screening_assets.parallel import map_in_threads
-    from screening_assets.study.schema import ASSAYS
 
     heading = f"# Simulated by `screening demo --size {size} --seed {seed}`.\nsimulated = true\n"
     settings = folder / "study.toml"
@@ -45,6 +45,6 @@ def simulate(folder: Path, *, size: str, seed: int) -> None:
         return
     stderr.print(f"Simulating the three experiments in {folder}")
     atomic.write_bytes(settings, heading.encode())
-    writers = [import_module(f"screening_assets.simulate.{assay}_demo").write_demo for assay in ASSAYS]
+    writers = [import_module(assay.demo).write_demo for assay in catalog().assays.values() if assay.demo]
     sections = map_in_threads(lambda write: write(folder, size=size, seed=seed), writers)
     atomic.write_bytes(settings, "\n".join([heading, *sections]).encode())

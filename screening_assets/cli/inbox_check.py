@@ -7,13 +7,12 @@ from screening_assets.cli.console import printable
 from screening_assets.errors import some
 from screening_assets.ingest.listing import MAP_SUFFIXES, is_ignored
 from screening_assets.study.folder import StudyFolder
-from screening_assets.study.schema import ASSAYS
 
 
 def check_inboxes(study: StudyFolder, plates: Collection[str]) -> int:
     """Print what lies outside every plate, and return the number of problems. `plates` are names in lower case."""
     problems = []
-    for assay in ASSAYS:
+    for assay in study.assays:
         for inbox in study.inboxes(assay):
             if not inbox.is_dir():
                 if study.settings.of(assay).inbox:
@@ -26,11 +25,13 @@ def check_inboxes(study: StudyFolder, plates: Collection[str]) -> int:
         name
         for name in _visible(study.root / "inbox", folders=True)
         if not any(
-            study.root / "inbox" / name in (inbox, *inbox.parents) for assay in ASSAYS for inbox in study.inboxes(assay)
+            study.root / "inbox" / name in (inbox, *inbox.parents)
+            for assay in study.assays
+            for inbox in study.inboxes(assay)
         )
-        and name not in ASSAYS
+        and name not in study.assays
     ]:
-        problems.append(f"inbox/ has {some(strange)}, which no assay reads. Move plates under {some(ASSAYS)}.")
+        problems.append(f"inbox/ has {some(strange)}, which no assay reads. Move plates under {some(study.assays)}.")
     maps = [Path(name) for name in _visible(study.root / "platemaps", folders=False) if not name.startswith("_")]
     known = {*plates, *(entry.casefold() for entry in study.settings.exclude)}
     if unused := [path for path in maps if path.suffix.lower() in MAP_SUFFIXES and path.stem.casefold() not in known]:

@@ -11,7 +11,7 @@ from screening_assets.cli.console import printable
 from screening_assets.cli.plate_grid import print_design
 from screening_assets.errors import InputError, some
 from screening_assets.ingest.curves import describe_file
-from screening_assets.ingest.images import read_header, read_planes
+from screening_assets.ingest.images.pixels import read_header, read_planes
 from screening_assets.ingest.layout import Layout
 from screening_assets.ingest.listing import Listing
 from screening_assets.study.folder import PlateFolder, StudyFolder

@@ -5,8 +5,8 @@ import time
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from screening_assets.cli.console import stderr
-from screening_assets.defs.planner import Node
-from screening_assets.defs.session import Listener
+from screening_assets.planning.planner import Node
+from screening_assets.planning.session import Listener
 from screening_assets.study.records import Failure, Record
 
 

@@ -57,22 +57,20 @@ def run(
 
 
 def _print_results(root: StudyPath) -> None:
-    from screening_assets.study.folder import StudyFolder
+    from screening_assets.assays.registry import open_study
     from screening_assets.study.reading import read_table
-    from screening_assets.study.schema import ASSAYS
-    from screening_assets.study.tables.catalog import TABLES
 
-    study = StudyFolder.open(root)
+    study = open_study(root)
     for entry in study.store.left_out():
         if not entry.treatment and entry.status not in ("failed", "archived", "excluded"):
             stderr.print(f"Note: {' '.join(filter(None, (entry.assay, entry.plate)))}: {entry.reason}")
-    assays = [assay for assay in ASSAYS if study.store.keys(TABLES[f"{assay}_plate_map"])]
+    assays = [assay for assay in study.assays if study.store.keys(study.catalog.tables[f"{assay}_plate_map"])]
     if not assays and not study.store.left_out():
         stderr.print(
             f"The study has no plates. Give each a folder of its own, such as {study.inboxes('spheroid')[0] / 'P001'}."
         )
     for assay in assays:
-        called = read_table(study.store, TABLES[f"{assay}_hits"])
+        called = read_table(study.store, study.catalog.tables[f"{assay}_hits"])
         hits, untested = called[called["hit"].eq(True)], called["p_value"].isna().sum()
         if called.empty:
             print(f"\n{assay}: no condition was tested. `screening status` says why.")

@@ -32,8 +32,8 @@ def segment(
     ] = False,
 ) -> None:
     """Outline the spheroids or cells in some images, and measure them."""
+    from screening_assets.assays.imaging.standalone import find_images, segment_images
     from screening_assets.cli.progress import progress_bar
-    from screening_assets.study.standalone import find_images, segment_images
 
     jobs = find_images(images, out, pixel_size_um=pixel_size_um)
     with progress_bar() as bar:

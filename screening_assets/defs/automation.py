@@ -8,15 +8,15 @@ import dagster as dg
 from tzlocal import get_localzone_name
 
 from screening_assets import atomic
+from screening_assets.assays.registry import open_study
 from screening_assets.defs.history import UNFINISHED
 from screening_assets.defs.materialize import asset_definitions
 from screening_assets.defs.mirror import partition_changes
-from screening_assets.defs.planner import Planner
-from screening_assets.defs.plates import SETTLING, Plate
 from screening_assets.defs.resources import StoreResource, study_root
 from screening_assets.defs.update import finish
 from screening_assets.errors import ScreeningError, UsageError
-from screening_assets.study.folder import StudyFolder
+from screening_assets.planning.planner import Planner
+from screening_assets.planning.plates import SETTLING, Plate
 from screening_assets.study.records import Failure
 
 RETRY_AFTER_S = 300
@@ -90,7 +90,7 @@ def _last_update(instance: dg.DagsterInstance) -> Sequence[dg.DagsterRun]:
 
 def _watch(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
     try:
-        planner = Planner(StudyFolder.open(study_root()))
+        planner = Planner(open_study(study_root()))
     except ScreeningError as error:
         return dg.SkipReason(str(error))
     unsettled = hold_unsettled(planner, time.time())
@@ -105,7 +105,7 @@ def _watch(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason
 
 def definitions() -> dg.Definitions:
     """Everything that the Dagster UI and daemon load."""
-    settings = StudyFolder.open(study_root()).settings
+    settings = open_study(study_root()).settings
     sensor = dg.sensor(
         name="watch_inboxes",
         description="Starts an update when a plate has settled, or when a map, a model or a setting has changed.",

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from screening_assets.defs.asset import Recipe
-from screening_assets.defs.planner import Node, Planner
+from screening_assets.planning.asset import Recipe
+from screening_assets.planning.planner import Node, Planner
 
 
 @dataclass(frozen=True)

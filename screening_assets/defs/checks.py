@@ -7,12 +7,12 @@ import dagster as dg
 # The UI ignores a partition's check unless it has this, and Dagster exports no way to make one.
 from dagster._core.definitions.asset_checks.asset_check_evaluation import AssetCheckEvaluationTargetMaterializationData
 
-from screening_assets.defs.asset import Recipe
+from screening_assets.assays.results import tables as results
 from screening_assets.defs.metadata import markdown_text
 from screening_assets.defs.partitions import asset_key, partitions_of
-from screening_assets.defs.planner import Node
+from screening_assets.planning.asset import Recipe
+from screening_assets.planning.planner import Node
 from screening_assets.study.store import Store
-from screening_assets.study.tables import results
 
 
 def check_specs(recipe: Recipe) -> list[dg.AssetCheckSpec]:

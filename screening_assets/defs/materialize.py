@@ -7,21 +7,21 @@ from typing import Any
 
 import dagster as dg
 
-from screening_assets.defs.asset import Output, Recipe
+from screening_assets.assays.registry import catalog
 from screening_assets.defs.batches import Batch, next_batches
 from screening_assets.defs.checks import check_evaluations, check_specs
-from screening_assets.defs.cluster import Cluster
-from screening_assets.defs.graph import asset_graph
 from screening_assets.defs.history import GPU_POOL, LOCK_TAG
 from screening_assets.defs.metadata import column_schema, describe
 from screening_assets.defs.mirror import materialization, sync_partitions
 from screening_assets.defs.partitions import asset_key, partition_key, partitions_of
-from screening_assets.defs.planner import Node
 from screening_assets.defs.resources import ComputeResource, SegmentationResource, StoreResource
-from screening_assets.defs.session import Session
+from screening_assets.planning.asset import Output, Recipe
+from screening_assets.planning.cluster import Cluster
+from screening_assets.planning.graph import asset_graph
+from screening_assets.planning.planner import Node
+from screening_assets.planning.session import Session
 from screening_assets.study.keys import STUDY
 from screening_assets.study.records import Failure, Record
-from screening_assets.study.tables.catalog import tables_of
 
 PLANNED_TAG = "screening/planned"
 
@@ -45,7 +45,7 @@ def _dependency(recipe: Recipe, parent: Recipe) -> dg.AssetDep:
 
 
 def _define(recipe: Recipe) -> dg.AssetsDefinition:
-    graph = asset_graph()
+    graph = asset_graph(catalog())
     parents = [*graph.parents[recipe], *(graph.by_path[path] for path in recipe.qualified(recipe.shown_after))]
     if recipe.tolerant:
         above_others = {path for other in graph.order for path in other.qualified(other.shown_after)}
@@ -57,7 +57,7 @@ def _define(recipe: Recipe) -> dg.AssetsDefinition:
         group_name=recipe.assay or "study",
         code_version=str(recipe.version),
         partitions_def=partitions_of(recipe),
-        metadata={"dagster/column_schema": column_schema(tables_of(recipe.assay, recipe.name)[0])},
+        metadata={"dagster/column_schema": column_schema(catalog().tables_of(recipe.assay, recipe.name)[0])},
         skippable=True,
     )
 
@@ -147,7 +147,7 @@ def _inputs_of(session: Session, recipe: Recipe, key: str) -> set[Node]:
 @cache
 def asset_definitions() -> dg.Definitions:
     """The assets, their resources, and a job for each set of partitions."""
-    recipes = asset_graph().order
+    recipes = asset_graph(catalog()).order
     jobs = [
         dg.define_asset_job(name, [asset_key(recipe.path) for recipe in recipes if _job_name(recipe) == name])
         for name in dict.fromkeys(map(_job_name, recipes))

@@ -8,12 +8,12 @@ from typing import Any
 
 import dagster as dg
 
-from screening_assets.defs.asset import Output
-from screening_assets.defs.ledger import left_out
-from screening_assets.defs.planner import Node, Planner
+from screening_assets.assays.registry import catalog
+from screening_assets.planning.asset import Output
+from screening_assets.planning.left_out import left_out
+from screening_assets.planning.planner import Node, Planner
 from screening_assets.study.records import Record
 from screening_assets.study.schema import Table
-from screening_assets.study.tables.catalog import tables_of
 
 
 def markdown_text(text: str) -> str:
@@ -31,7 +31,7 @@ def column_schema(table: Table) -> dg.TableSchema:
 def describe(planner: Planner, node: Node, record: Record, output: Output | None) -> dict[str, Any]:
     """Row count, columns, notes and picture. Users' text goes in as plain text, never as Markdown."""
     recipe = node.recipe
-    table = tables_of(recipe.assay, recipe.name)[0]
+    table = catalog().tables_of(recipe.assay, recipe.name)[0]
     metadata: dict[str, Any] = {
         "dagster/row_count": record.rows,
         "dagster/column_schema": column_schema(table),

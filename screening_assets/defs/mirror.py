@@ -2,11 +2,11 @@
 
 import dagster as dg
 
-from screening_assets.defs.asset import Output
 from screening_assets.defs.checks import check_evaluations
 from screening_assets.defs.metadata import describe
 from screening_assets.defs.partitions import PARTITIONS, asset_key, partition_key
-from screening_assets.defs.planner import Node, Planner
+from screening_assets.planning.asset import Output
+from screening_assets.planning.planner import Node, Planner
 from screening_assets.study.records import Record
 
 DATA_VERSION_TAG = "dagster/data_version"

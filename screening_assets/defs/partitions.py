@@ -2,12 +2,12 @@
 
 import dagster as dg
 
-from screening_assets.defs.asset import Recipe
-from screening_assets.study.schema import ASSAYS
+from screening_assets.assays.registry import catalog
+from screening_assets.planning.asset import Recipe
 
 PARTITIONS = {
     (assay, scope): dg.DynamicPartitionsDefinition(name=f"{assay}_{scope}s")
-    for assay in ASSAYS
+    for assay in catalog().assays
     for scope in ("plate", "treatment")
 }
 

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import dagster as dg
 
+from screening_assets.assays.registry import catalog
 from screening_assets.defs.history import holding_lock, kept_open, recover
-from screening_assets.defs.planner import Planner
-from screening_assets.defs.session import Listener, Session, active_session, open_session
+from screening_assets.planning.planner import Planner
+from screening_assets.planning.session import Listener, Session, active_session, open_session
 from screening_assets.study.settings.study import ComputeSettings
 
 STUDY_VARIABLE = "SCREENING_STUDY"
@@ -37,7 +38,9 @@ class StoreResource(dg.ConfigurableResource):
             if active_session() is None:
                 stack.enter_context(kept_open(context.instance))
                 root = Path(self.path) if self.path else study_root()
-                stack.enter_context(open_session(root, lambda s: Planner(s, retry_before=time.time()), Listener()))
+                stack.enter_context(
+                    open_session(root, catalog(), lambda s: Planner(s, retry_before=time.time()), Listener())
+                )
                 recover(context.instance)
                 stack.enter_context(holding_lock(context.instance, context.run.run_id))
             yield self

@@ -16,13 +16,14 @@ import yaml
 from filelock import FileLock, Timeout
 
 from screening_assets import atomic
+from screening_assets.assays.registry import open_study
 from screening_assets.defs.automation import definitions
 from screening_assets.defs.history import open_instance, recover
 from screening_assets.defs.mirror import mirror
-from screening_assets.defs.planner import Planner
 from screening_assets.defs.resources import STUDY_VARIABLE
-from screening_assets.defs.session import Listener, study_lock
 from screening_assets.errors import ScreeningError, UsageError
+from screening_assets.planning.planner import Planner
+from screening_assets.planning.session import Listener, study_lock
 from screening_assets.study.folder import StudyFolder
 
 _LOCATION = "screening_assets"
@@ -37,7 +38,7 @@ def is_loopback(host: str) -> bool:
 
 def serve_study(root: Path, *, host: str, port: int, allow_launch: bool, listener: Listener) -> None:
     """Serve until interrupted."""
-    study = StudyFolder.open(root)
+    study = open_study(root)
     os.environ[STUDY_VARIABLE] = str(root)
     definitions()  # A wrong schedule is told here, not in the UI.
     read_only = not (allow_launch or is_loopback(host))

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import dagster as dg
 
+from screening_assets.assays.registry import catalog
 from screening_assets.defs.history import open_instance, recover
 from screening_assets.defs.materialize import bring_up_to_date
 from screening_assets.defs.mirror import mirror
-from screening_assets.defs.planner import Planner
-from screening_assets.defs.session import Listener, Session, open_session
 from screening_assets.errors import UsageError
+from screening_assets.planning.planner import Planner
+from screening_assets.planning.session import Listener, Session, open_session
 from screening_assets.study.folder import StudyFolder
 from screening_assets.study.keys import treatment_key
-from screening_assets.study.schema import ASSAYS
 from screening_assets.study.settings.base import nearest
 
 NOT_ASKED = ("not_run", "It was not among the plates asked for, and has not been run yet.")
@@ -38,7 +38,7 @@ def update(root: Path, selection: Selection, listener: Listener) -> Session:
     def plan(study: StudyFolder) -> Planner:
         return Planner(study, retry_before=time.time(), retry_all=selection.retry_failed)
 
-    with open_session(root, plan, listener) as session, open_instance(session.study) as instance:
+    with open_session(root, catalog(), plan, listener) as session, open_instance(session.study) as instance:
         recover(instance)
         _select(session, instance, selection)
         finish(session, instance)
@@ -53,9 +53,9 @@ def finish(session: Session, instance: dg.DagsterInstance) -> None:
 
 def _select(session: Session, instance: dg.DagsterInstance, selection: Selection) -> None:
     planner = session.planner
-    _require("assay", selection.assays, ASSAYS)
-    assays = {assay.casefold() for assay in selection.assays} or set(ASSAYS)
-    plates = [plate for assay in ASSAYS for plate in planner.plates[assay].values()]
+    _require("assay", selection.assays, planner.study.assays)
+    assays = {assay.casefold() for assay in selection.assays} or set(planner.study.assays)
+    plates = [plate for assay in planner.study.assays for plate in planner.plates[assay].values()]
     _require("plate", selection.plates, [name for p in plates if p.assay in assays for name in (p.name, p.key)])
     names = {name.casefold() for name in selection.plates}
     for plate in plates:

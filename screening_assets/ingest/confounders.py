@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from screening_assets.ingest.columns import fold, meaning
 from screening_assets.ingest.doses import known_unit
-from screening_assets.ingest.features import is_bookkeeping, is_factor
 from screening_assets.ingest.folders import FOLDER
+from screening_assets.ingest.platemaps.columns import fold, meaning
+from screening_assets.ingest.tables.features import is_bookkeeping, is_factor
 
 _HARMLESS = re.compile(
     r"(?:bio|tech)?(?:logical|nical)?rep(?:licate|eat)?s?(?:number|no|id)?|notes?|comments?|remarks?|description|"

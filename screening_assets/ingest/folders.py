@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from screening_assets.ingest.conventions import Name, is_instrument_folder
 from screening_assets.ingest.doses import split_dose
+from screening_assets.ingest.images.conventions import Name, is_instrument_folder
 from screening_assets.ingest.options import ReadOptions
 from screening_assets.ingest.text import clean
 from screening_assets.ingest.wells import parse_well

@@ -9,14 +9,14 @@ from typing import Any
 import pandas as pd
 
 from screening_assets.errors import InputError
-from screening_assets.ingest.columns import Columns
-from screening_assets.ingest.conditions import COMBINATION, settle
 from screening_assets.ingest.confounders import find_confounders
-from screening_assets.ingest.entries import Entry
 from screening_assets.ingest.listing import Listing
-from screening_assets.ingest.matching import match_rows, merge_rows
 from screening_assets.ingest.options import ReadOptions
-from screening_assets.ingest.platemap import read_plate_map
+from screening_assets.ingest.platemaps.columns import Columns
+from screening_assets.ingest.platemaps.conditions import COMBINATION, settle
+from screening_assets.ingest.platemaps.entries import Entry
+from screening_assets.ingest.platemaps.matching import match_rows, merge_rows
+from screening_assets.ingest.platemaps.platemap import read_plate_map
 from screening_assets.ingest.problems import check_columns, check_repeats, lesser_problems, source_status, why_no_match
 from screening_assets.ingest.sources import Sources, check_vessels, doubt_wells, read_sources
 

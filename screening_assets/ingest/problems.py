@@ -8,13 +8,13 @@ from typing import Any
 import pandas as pd
 
 from screening_assets.errors import InputError, some
-from screening_assets.ingest.columns import find_header, likeness, named_columns, nearest_header
 from screening_assets.ingest.confounders import is_harmless
 from screening_assets.ingest.doses import Part
-from screening_assets.ingest.entries import Entry
-from screening_assets.ingest.matching import both_places
 from screening_assets.ingest.options import MAP_COLUMNS, ReadOptions
-from screening_assets.ingest.platemap import PlateMap
+from screening_assets.ingest.platemaps.columns import find_header, likeness, named_columns, nearest_header
+from screening_assets.ingest.platemaps.entries import Entry
+from screening_assets.ingest.platemaps.matching import both_places
+from screening_assets.ingest.platemaps.platemap import PlateMap
 from screening_assets.ingest.sources import Sources
 
 _MISSPELT = 0.8

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from screening_assets.errors import InputError, some
-from screening_assets.ingest.columns import find_columns
-from screening_assets.ingest.conventions import Name
-from screening_assets.ingest.entries import SCANS_NUMBERED, Entry, read_entries
 from screening_assets.ingest.folders import read_folders
+from screening_assets.ingest.images.conventions import Name
+from screening_assets.ingest.images.masks import pair_masks
+from screening_assets.ingest.images.names import GUESSED, choose_images, read_names
 from screening_assets.ingest.listing import Listing
-from screening_assets.ingest.masks import pair_masks
-from screening_assets.ingest.names import GUESSED, choose_images, read_names
 from screening_assets.ingest.options import ReadOptions
-from screening_assets.ingest.sheets import Sheet
-from screening_assets.ingest.supplied import length_unit, read_supplied
+from screening_assets.ingest.platemaps.columns import find_columns
+from screening_assets.ingest.platemaps.entries import SCANS_NUMBERED, Entry, read_entries
+from screening_assets.ingest.platemaps.sheets import Sheet
+from screening_assets.ingest.tables.supplied import length_unit, read_supplied
 
 _DAY_OR_DISH = re.compile(r"_(d\d+)(?=_|$)")
 _VESSEL = re.compile(r"(?<![A-Za-z])VID\d+")

@@ -3,10 +3,10 @@
 import json
 import platform
 from importlib import metadata
+from typing import Any
 
 from screening_assets import __version__
 from screening_assets.report.results import AssayResults
-from screening_assets.study.schema import IMAGE_ASSAYS
 from screening_assets.study.settings import Settings
 
 _LIBRARIES = (
@@ -38,11 +38,11 @@ STATISTICS = (
 def describe_assay(results: AssayResults) -> str:
     """How one assay's items were measured and tested."""
     items, replicates = results.measured, results.stored("replicates")
-    kind = {"spheroid": "spheroid", "cell": "cell", "afm": "hold"}[results.assay]
+    kind = results.declared.item_name
     sentences = [
         f"Of {_count(len(items), kind)} on {_count(items['plate'].nunique(), 'plate')}, "
         f"{(items['status'] == 'ok').sum():,} could be used.",
-        _segmentation(results) if results.assay in IMAGE_ASSAYS else "",
+        _segmentation(results) if results.declared.segments else "",
         _analysis(results),
     ]
     if len(tested := replicates.loc[replicates["weight"] > 0, "readout"].unique()):
@@ -75,7 +75,7 @@ def _segmentation(results: AssayResults) -> str:
 
 
 def _analysis(results: AssayResults) -> str:
-    settings = results.study.settings
+    settings: Any = results.study.settings
     if results.assay == "spheroid":
         return (
             "Shapes were clustered at two levels after HETEROID (Vaidyanathan et al. 2021): Leiden communities chosen "

@@ -12,7 +12,6 @@ from screening_assets.report.summary import records
 from screening_assets.stats.contrasts import MAD_TO_SD
 from screening_assets.stats.grouping import CONDITION, floats, group_rows, ratio
 from screening_assets.study.profiles import feature_names
-from screening_assets.study.tables.catalog import ITEMS
 
 _SHOWN = 6
 _FAR_SD = 4
@@ -25,8 +24,8 @@ def find_outliers(results: AssayResults) -> list[dict[str, Any]]:
     """The most extreme items, one per file, by robust distance from their condition on their plate in any feature."""
     items = results.measured
     items = items[(items["status"] == "ok") & (items["role"] != "blank")]
-    table = ITEMS[results.assay]
-    if not (names := feature_names(table, items)):
+    table = results.declared.items
+    if not (names := feature_names(results.declared, table, items)):
         return []
     peers = group_rows(items, ["plate", *CONDITION])[0]
     enough = np.bincount(peers)[peers] >= _FEWEST_PEERS

@@ -14,10 +14,8 @@ from screening_assets.report import methods
 from screening_assets.report.section import Section, load_section
 from screening_assets.stats.checks import CHECKS
 from screening_assets.study.folder import StudyFolder
-from screening_assets.study.schema import ASSAYS
-from screening_assets.study.tables.inputs import PLATE_MAP
+from screening_assets.study.tables.inputs import plate_map_table
 
-TITLES = {"spheroid": "Spheroids", "cell": "Cells", "afm": "AFM"}
 _LOOKED_UP = ("assay", "checks", "heat_maps", "pictures", "wells", "files")
 
 
@@ -25,8 +23,8 @@ def write_report(study: StudyFolder) -> Path:
     """Write the report on whatever results the study has, and return its path."""
     sections: list[Section] = []
     colours: dict[str, str] = {}
-    for assay in ASSAYS:
-        if study.store.keys(PLATE_MAP[assay]):
+    for assay in study.assays:
+        if study.store.keys(plate_map_table(assay)):
             sections.append(load_section(study, assay, earlier=colours))
             colours = sections[-1]["colours"] | colours
     atomic.write_bytes(study.report, render(study, sections).encode(errors="replace"))
@@ -50,7 +48,7 @@ def render(study: StudyFolder, sections: list[Section]) -> str:
         name=study.root.name,
         simulated=study.settings.simulated,
         sections=sections,
-        titles=TITLES,
+        titles={name: assay.title for name, assay in study.assays.items()},
         hits=hits,
         notes={reason: n for n, reason in enumerate(dict.fromkeys(filter(None, (row["reason"] for row in hits))), 1)},
         left_out=[asdict(entry) for entry in study.store.left_out()],

@@ -7,8 +7,6 @@ import pandas as pd
 from screening_assets.report.palette import Palette
 from screening_assets.study.folder import StudyFolder
 from screening_assets.study.reading import read_table
-from screening_assets.study.schema import IMAGE_ASSAYS
-from screening_assets.study.tables.catalog import ITEMS, TABLES
 
 
 class AssayResults:
@@ -17,6 +15,7 @@ class AssayResults:
     def __init__(self, study: StudyFolder, assay: str, *, earlier: Mapping[str, str] = {}) -> None:
         self.study = study
         self.assay = assay
+        self.declared = study.assays[assay]
         self._tables: dict[str, pd.DataFrame] = {}
         hits = self.stored("hits")
         self.palette = Palette.of(self.stored("sources"), hits=hits["treatment"][hits["hit"].eq(True)], earlier=earlier)
@@ -24,7 +23,7 @@ class AssayResults:
     def stored(self, name: str) -> pd.DataFrame:
         """A table by its name without the assay, per-item tables with their plate map."""
         if name not in self._tables:
-            self._tables[name] = read_table(self.study.store, TABLES[f"{self.assay}_{name}"])
+            self._tables[name] = read_table(self.study.store, self.study.catalog.tables[f"{self.assay}_{name}"])
         return self._tables[name].copy(deep=False)
 
     def table(self, name: str) -> pd.DataFrame:
@@ -38,11 +37,11 @@ class AssayResults:
     @property
     def measured(self) -> pd.DataFrame:
         """A row per spheroid, cell or hold."""
-        return self.stored(ITEMS[self.assay].name)
+        return self.stored(self.declared.items.name)
 
     def with_overlays(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Rows with a `plate` and a `source`, and now also an `overlay` relative to results/, or None."""
-        if self.assay not in IMAGE_ASSAYS:
+        if not self.declared.segments:
             return rows.assign(overlay=None)
         overlays = self.stored("masks")[["plate", "source", "overlay"]]
         joined = rows.merge(overlays, on=["plate", "source"], how="left")

@@ -1,7 +1,6 @@
 """Everything that the report shows of one assay, kept on disk until that assay's results change."""
 
 import base64
-import importlib
 import json
 import logging
 from collections.abc import Iterator, Mapping
@@ -97,7 +96,7 @@ def _panels(results: AssayResults) -> Iterator[Panel]:
         yield curves
     if courses := time_courses(contrasts, results.palette):
         yield courses
-    figures = importlib.import_module(f"screening_assets.report.figures.{results.assay}")
+    figures = results.declared.module("figures")
     yield from figures.panels(results.table, results.palette)
 
 

@@ -9,7 +9,7 @@ from screening_assets.report.results import AssayResults
 from screening_assets.stats.dose_response import EFFECT, FEWEST_DOSES
 from screening_assets.stats.grouping import fold
 from screening_assets.study.records import Partition
-from screening_assets.study.tables.inputs import PLATE_MAP
+from screening_assets.study.tables.inputs import plate_map_table
 
 Row = dict[str, Any]
 
@@ -71,7 +71,9 @@ def flagged_rows(results: AssayResults) -> list[Row]:
 def map_problems(results: AssayResults) -> list[Row]:
     """What was wrong with each plate's map, short of failing the plate."""
     store = results.study.store
-    found = (store.record(Partition(results.assay, "plate_map", key)) for key in store.keys(PLATE_MAP[results.assay]))
+    found = (
+        store.record(Partition(results.assay, "plate_map", key)) for key in store.keys(plate_map_table(results.assay))
+    )
     return [
         {"assay": results.assay, "plate": record.name, "check": "plate map", "detail": problem}
         for record in found

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from screening_assets.errors import UsageError, some
-from screening_assets.ingest.images import read_image
+from screening_assets.ingest.images.masks import pair_masks, read_mask
+from screening_assets.ingest.images.pixels import read_image
 from screening_assets.ingest.listing import list_plate
-from screening_assets.ingest.masks import pair_masks, read_mask
 from screening_assets.parallel import map_in_threads
 from screening_assets.segmentation.scaling import clean
 

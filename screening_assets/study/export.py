@@ -13,8 +13,6 @@ from screening_assets.study.csv_file import write_csv
 from screening_assets.study.folder import StudyFolder
 from screening_assets.study.h5ad import write_h5ad
 from screening_assets.study.profiles import read_measurements, well_profiles
-from screening_assets.study.schema import ASSAYS
-from screening_assets.study.tables.catalog import TABLES
 
 _FIRST = ("hits", "dose_response", "quality", "readout_effects", "replicates")
 
@@ -25,10 +23,10 @@ def export(study: StudyFolder, out: str | os.PathLike[str]) -> Path:
     suffix = "" if path.is_dir() else path.suffix.lower()
     if suffix not in (".xlsx", ".h5ad") and (suffix[1:].isalpha() or path.is_file()):
         raise UsageError(f"Cannot export to {out}. Give a name that ends in .xlsx or .h5ad, or a folder for CSV files.")
-    inputs = [study.root / "platemaps", *(inbox for assay in ASSAYS for inbox in study.inboxes(assay))]
+    inputs = [study.root / "platemaps", *(inbox for assay in study.assays for inbox in study.inboxes(assay))]
     if any(path.resolve().is_relative_to(folder.resolve()) for folder in inputs):
         raise UsageError(f"{out} is among the study's inputs, which are never written to. Export somewhere else.")
-    if not any(study.store.keys(table) for table in TABLES.values() if table.name == "plate_map"):
+    if not any(study.store.keys(table) for table in study.catalog.tables.values() if table.name == "plate_map"):
         raise UsageError(f"{study.root} has no results yet. Run `screening run` on it first.")
     try:
         {".xlsx": _export_workbook, ".h5ad": write_h5ad}.get(suffix, _export_folder)(study, path)
@@ -42,14 +40,14 @@ def _tables(study: StudyFolder) -> Iterator[tuple[str, pd.DataFrame]]:
     from screening_assets.study.sql import LEFT_OUT, view
 
     written = []
-    for table in sorted(TABLES.values(), key=lambda table: (*_FIRST, table.name).index(table.name)):
+    for table in sorted(study.catalog.tables.values(), key=lambda table: (*_FIRST, table.name).index(table.name)):
         if study.store.keys(table) and len(frame := view(study, table.view)):
             written.append(table)
             yield table.view, frame
     if len(left_out := view(study, LEFT_OUT)):
         yield LEFT_OUT, left_out
-    for assay in ASSAYS:
-        if (measured := read_measurements(study.store, assay)).features and len(profiles := well_profiles(measured)):
+    for assay in study.assays:
+        if (measured := read_measurements(study, assay)).features and len(profiles := well_profiles(measured)):
             yield f"{assay}_well_profiles", profiles
     described = [(table.view, each.name, each.unit, each.description) for table in written for each in table.columns]
     yield "columns", pd.DataFrame(described, columns=["table", "column", "unit", "description"])
@@ -61,7 +59,7 @@ def _export_folder(study: StudyFolder, folder: Path) -> None:
         write_csv(frame, folder / f"{name}.csv")
         written.add(name)
     # An earlier export's table that is empty now would otherwise pass for a current one.
-    for name in {*TABLES, *(f"{assay}_well_profiles" for assay in ASSAYS), "left_out"} - written:
+    for name in {*study.catalog.tables, *(f"{assay}_well_profiles" for assay in study.assays), "left_out"} - written:
         if (stale := folder / f"{name}.csv").exists():
             stale.replace(stale.with_suffix(".csv.old"))
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal, Self
 
 from screening_assets.errors import InputError, UsageError
 from screening_assets.ingest.listing import MAP_SUFFIXES, Listing, list_plate
+from screening_assets.study.assay import Assay, Catalog
 from screening_assets.study.keys import slug
 from screening_assets.study.settings import Settings, load_settings
 from screening_assets.study.store import Store
@@ -26,6 +27,7 @@ class PlateFolder:
     assay: str
     name: str
     path: Path
+    raw: Literal["images", "curves"]
     twin: Path | None = None
     """Another folder of the same name, which makes both unusable."""
 
@@ -38,8 +40,7 @@ class PlateFolder:
         """The plate's files, with their sizes and time stamps."""
         if self.twin is not None:
             raise InputError(f"{self.path} and {self.twin} are two plates of one name. Rename one of the two folders.")
-        kind: Literal["images", "curves"] = "curves" if self.assay == "afm" else "images"
-        return list_plate(self.path, kind=kind)
+        return list_plate(self.path, kind=self.raw)
 
 
 @dataclass(frozen=True)
@@ -48,16 +49,22 @@ class StudyFolder:
 
     root: Path
     settings: Settings
+    catalog: Catalog
 
     @classmethod
-    def open(cls, path: str | os.PathLike[str]) -> Self:
+    def open(cls, path: str | os.PathLike[str], catalog: Catalog) -> Self:
         """Read the settings of the study at `path`."""
         root = Path(path).expanduser().resolve()
         if not any((root / name).exists() for name in (SETTINGS_FILE, "inbox", "results")):
             raise UsageError(
                 f"{path} is not a study: it has no {SETTINGS_FILE}. Make one with `screening init {path}`."
             )
-        return cls(root, load_settings(root / SETTINGS_FILE))
+        return cls(root, load_settings(root / SETTINGS_FILE, catalog.settings), catalog)
+
+    @property
+    def assays(self) -> dict[str, Assay]:
+        """The installed assays, by name."""
+        return self.catalog.assays
 
     @cached_property
     def store(self) -> Store:
@@ -90,9 +97,9 @@ class StudyFolder:
             for name in _subfolders(inbox):
                 first = found.get(name.casefold())
                 found[name.casefold()] = (
-                    PlateFolder(assay, first.name, first.path, twin=inbox / name)
+                    PlateFolder(assay, first.name, first.path, first.raw, twin=inbox / name)
                     if first
-                    else PlateFolder(assay, name, inbox / name)
+                    else PlateFolder(assay, name, inbox / name, self.assays[assay].raw)
                 )
         return sorted(found.values(), key=lambda plate: plate.key)
 
@@ -114,13 +121,12 @@ class StudyFolder:
     def layout(self, assay: str, plate: str, listing: Listing, *, map_file: Path | None = None) -> "Layout":
         """What each of a plate's items was treated with."""
         from screening_assets.ingest.layout import read_layout
-        from screening_assets.study.tables.inputs import known_features
 
         return read_layout(
             listing,
             plate=plate,
             options=self.settings.read_options(assay, plate),
-            known=known_features(assay),
+            known=self.assays[assay].known_features,
             outside_map=map_file or self.outside_map(plate),
         )
 

@@ -7,13 +7,10 @@ import pandas as pd
 
 from screening_assets import __version__, atomic
 from screening_assets.errors import UsageError
+from screening_assets.study.assay import Assay
 from screening_assets.study.folder import StudyFolder
-from screening_assets.study.profiles import MEASURED, Measurements, read_measurements
+from screening_assets.study.profiles import Measurements, read_measurements
 from screening_assets.study.reading import read_table
-from screening_assets.study.schema import ASSAYS
-from screening_assets.study.tables.catalog import TABLES
-
-_VERDICTS = {"spheroid": "spheroid_cluster_assignments", "cell": "cell_anomalies"}
 
 
 def write_h5ad(study: StudyFolder, path: Path) -> None:
@@ -23,10 +20,10 @@ def write_h5ad(study: StudyFolder, path: Path) -> None:
     except ImportError as error:
         raise UsageError("Writing .h5ad needs anndata: pip install '.[anndata]'.") from error
 
-    assays = {assay: found for assay in ASSAYS if (found := read_measurements(study.store, assay)).features}
+    assays = {assay: found for assay in study.assays if (found := read_measurements(study, assay)).features}
     if not assays:
         raise UsageError(f"{study.root} has no measurements to export. `screening status` says why.")
-    var = pd.concat([_describe_features(assay, found) for assay, found in assays.items()])
+    var = pd.concat([_describe_features(study.assays[assay], found) for assay, found in assays.items()])
     var.index = pd.Index((var["assay"] + "_" + var["feature"] if len(assays) > 1 else var["feature"]).to_numpy())
     parts = [_observations(study, assay, found) for assay, found in assays.items()]
     obs = pd.concat([part.dropna(axis=1, how="all") for part in parts], ignore_index=True)
@@ -34,26 +31,28 @@ def write_h5ad(study: StudyFolder, path: Path) -> None:
     matrix = np.full((len(obs), len(var)), np.nan, np.float32)
     for assay, found in assays.items():
         matrix[np.ix_(obs["assay"] == assay, var["assay"] == assay)] = found.items[found.features].to_numpy(np.float32)
-    uns = {f"{assay}_hits": _storable(read_table(study.store, TABLES[f"{assay}_hits"])) for assay in assays}
+    uns = {
+        f"{assay}_hits": _storable(read_table(study.store, study.catalog.tables[f"{assay}_hits"])) for assay in assays
+    }
     data = anndata.AnnData(matrix, obs=_storable(obs), var=var, uns=uns | {"screening_assets_version": __version__})
     with atomic.replacing(path) as temporary:
         data.write_h5ad(temporary)
 
 
-def _describe_features(assay: str, measured: Measurements) -> pd.DataFrame:
-    declared = {column.name: (column.unit, column.description) for column in TABLES[MEASURED[assay]].columns}
-    rows = [(assay, name, *declared.get(name, ("", ""))) for name in measured.features]
+def _describe_features(assay: Assay, measured: Measurements) -> pd.DataFrame:
+    declared = {column.name: (column.unit, column.description) for column in assay.measured.columns}
+    rows = [(assay.name, name, *declared.get(name, ("", ""))) for name in measured.features]
     return pd.DataFrame(rows, columns=["assay", "feature", "unit", "description"])
 
 
 def _observations(study: StudyFolder, assay: str, measured: Measurements) -> pd.DataFrame:
     """What is known of each item besides its features, its cluster or anomaly score included."""
     obs = measured.items.drop(columns=measured.features).assign(assay=assay)
-    declared = [column.name for column in TABLES[MEASURED[assay]].columns if column.kind == "float"]
+    declared = [column.name for column in study.assays[assay].measured.columns if column.kind == "float"]
     obs = obs.drop(columns=[name for name in declared if name in obs and obs[name].isna().all()])
-    if assay in _VERDICTS:
+    if table := study.assays[assay].verdicts:
         key = ["plate", "source", "object"]
-        verdicts = read_table(study.store, TABLES[_VERDICTS[assay]]).drop_duplicates(key)
+        verdicts = read_table(study.store, table).drop_duplicates(key)
         obs = obs.merge(verdicts[[name for name in verdicts if name in key or name not in obs]], on=key, how="left")
     return obs
 

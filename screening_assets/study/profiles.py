@@ -6,14 +6,11 @@ import pandas as pd
 
 from screening_assets.stats import CONDITION, replicate_ids
 from screening_assets.stats.replicates import specimen_ids
+from screening_assets.study.assay import Assay
+from screening_assets.study.folder import StudyFolder
 from screening_assets.study.reading import read_table
 from screening_assets.study.schema import Table
-from screening_assets.study.store import Store
-from screening_assets.study.tables.catalog import TABLES
-from screening_assets.study.tables.inputs import SOURCES, known_features
-
-MEASURED = {"spheroid": "spheroid_features", "cell": "cell_features", "afm": "afm_cells"}
-"""The table with a row per spheroid or cell."""
+from screening_assets.study.tables.inputs import sources_table
 
 
 @dataclass(frozen=True)
@@ -26,21 +23,21 @@ class Measurements:
     """The plate map's further columns."""
 
 
-def feature_names(table: Table, items: pd.DataFrame) -> list[str]:
-    """The columns of a `MEASURED` table that measure its items, and that hold any value."""
-    declared = {column.name for column in (*table.columns, *SOURCES[table.assay].columns)}
-    ours = known_features(table.assay) or [column.name for column in table.columns if column.kind == "float"]
+def feature_names(assay: Assay, table: Table, items: pd.DataFrame) -> list[str]:
+    """The columns of a table of items or specimens that measure its items, and that hold any value."""
+    declared = {column.name for column in (*table.columns, *sources_table(table.assay).columns)}
+    ours = assay.known_features or [column.name for column in table.columns if column.kind == "float"]
     names = [name for name in items if name in ours or name not in declared]
     return [name for name in names if items[name].dtype.kind in "fi" and items[name].notna().any()]
 
 
-def read_measurements(store: Store, assay: str) -> Measurements:
+def read_measurements(study: StudyFolder, assay: str) -> Measurements:
     """Every item of an assay, with all of its plate map."""
-    table = TABLES[MEASURED[assay]]
-    items, sources = read_table(store, table), read_table(store, SOURCES[assay])
+    store, table = study.store, study.assays[assay].measured
+    items, sources = read_table(store, table), read_table(store, sources_table(assay))
     carried = [name for name in sources if name not in items and name != "excluded"]
     joined = items.merge(sources[["plate", "source", *carried]], on=["plate", "source"], how="left")
-    return Measurements(joined, feature_names(table, items), carried)
+    return Measurements(joined, feature_names(study.assays[assay], table, items), carried)
 
 
 def well_profiles(measured: Measurements) -> pd.DataFrame:

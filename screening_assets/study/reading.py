@@ -10,7 +10,7 @@ from screening_assets.study.arrow import declared_schema, to_frame
 from screening_assets.study.schema import Table
 from screening_assets.study.store import Store
 from screening_assets.study.tables.common import MAP
-from screening_assets.study.tables.inputs import SOURCES
+from screening_assets.study.tables.inputs import sources_table
 
 MAP_COLUMNS = [column.name for column in MAP]
 EXCLUDED = "Withdrawn by `exclude` in study.toml."
@@ -20,7 +20,7 @@ NOT_MAPPED = "The stored plate map does not have this file."
 def empty(table: Table) -> pd.DataFrame:
     """A table with its columns and no rows."""
     frame = to_frame(declared_schema(table).empty_table())
-    return annotate(frame, empty(SOURCES[table.assay])) if table.per_item else frame
+    return annotate(frame, empty(sources_table(table.assay))) if table.per_item else frame
 
 
 def annotate(items: pd.DataFrame, sources: pd.DataFrame) -> pd.DataFrame:
@@ -48,7 +48,7 @@ def further_columns(table: Table, items: pd.DataFrame) -> list[str]:
 def read_partition(store: Store, table: Table, key: str) -> pd.DataFrame:
     """One partition. The rows of a per-item table come with their plate map."""
     frame = store.read(table, key)
-    return annotate(frame, store.read(SOURCES[table.assay], key)) if table.per_item else frame
+    return annotate(frame, store.read(sources_table(table.assay), key)) if table.per_item else frame
 
 
 def concatenate(table: Table, frames: Iterable[pd.DataFrame]) -> pd.DataFrame:
@@ -73,7 +73,7 @@ def read_table(store: Store, table: Table) -> pd.DataFrame:
     """Every partition of a table that is not left out."""
     keys = store.keys(table)
     if table.per_item:
-        keys = sorted(set(keys).intersection(store.keys(SOURCES[table.assay])))
+        keys = sorted(set(keys).intersection(store.keys(sources_table(table.assay))))
     return concatenate(table, (read_partition(store, table, key) for key in keys))
 
 

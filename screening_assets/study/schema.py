@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Literal
 
-ASSAYS = ("spheroid", "cell", "afm")
-IMAGE_ASSAYS = ("spheroid", "cell")
 Kind = Literal["text", "int", "float", "bool"]
 
 

@@ -10,26 +10,31 @@ import pyarrow.dataset as ds
 
 from screening_assets.errors import UsageError
 from screening_assets.study.arrow import WORK_KEY, declared_schema, to_frame
+from screening_assets.study.assay import Catalog
 from screening_assets.study.folder import StudyFolder
 from screening_assets.study.reading import EXCLUDED, MAP_COLUMNS, NOT_MAPPED
 from screening_assets.study.records import LeftOut
 from screening_assets.study.schema import Table
 from screening_assets.study.settings.base import nearest
 from screening_assets.study.store import Store
-from screening_assets.study.tables.catalog import TABLES
-from screening_assets.study.tables.inputs import SOURCES
+from screening_assets.study.tables.inputs import sources_table
 
 LEFT_OUT = "left_out"
-VIEWS = (*TABLES, LEFT_OUT)
+
+
+def view_names(catalog: Catalog) -> list[str]:
+    """Every view."""
+    return [*catalog.tables, LEFT_OUT]
 
 
 def query(study: StudyFolder, sql: str) -> pd.DataFrame:
     """The result of a query. Only the views that it names are set up, or all if it names none."""
+    views = view_names(study.catalog)
     words = set(re.findall(r"\w+", sql.lower()))
     with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
         try:
-            for name in [name for name in VIEWS if name in words] or VIEWS:
-                _create_view(connection, study.store, name)
+            for name in [name for name in views if name in words] or views:
+                _create_view(connection, study, name)
             result = connection.sql(sql)
             return pd.DataFrame() if result is None else to_frame(result.to_arrow_table())
         except duckdb.Error as error:
@@ -38,8 +43,8 @@ def query(study: StudyFolder, sql: str) -> pd.DataFrame:
 
 def view(study: StudyFolder, name: str) -> pd.DataFrame:
     """A whole view, in the order of its partitions and rows."""
-    if name not in VIEWS:
-        raise UsageError(f'There is no table "{name}". Did you mean "{nearest(name, VIEWS)}"?')
+    if name not in (views := view_names(study.catalog)):
+        raise UsageError(f'There is no table "{name}". Did you mean "{nearest(name, views)}"?')
     return query(study, f"SELECT * FROM {name}")
 
 
@@ -60,21 +65,22 @@ def _dataset(store: Store, table: Table, keys: list[str]) -> ds.Dataset:
     return ds.dataset(paths, schema=schema, format="parquet")
 
 
-def _create_view(connection: duckdb.DuckDBPyConnection, store: Store, name: str) -> None:
+def _create_view(connection: duckdb.DuckDBPyConnection, study: StudyFolder, name: str) -> None:
+    store = study.store
     if name == LEFT_OUT:
         schema = pa.schema([(field.name, pa.string()) for field in fields(LeftOut)])
         connection.register(name, pa.Table.from_pylist([asdict(entry) for entry in store.left_out()], schema))
         return
-    table = TABLES[name]
+    table = study.catalog.tables[name]
     if not table.per_item:
         connection.register(name, _dataset(store, table, store.keys(table)))
         return
-    keys = sorted(set(store.keys(table)).intersection(store.keys(SOURCES[table.assay])))
-    items, sources = _dataset(store, table, keys), _dataset(store, SOURCES[table.assay], keys)
+    keys = sorted(set(store.keys(table)).intersection(store.keys(sources_table(table.assay))))
+    items, sources = _dataset(store, table, keys), _dataset(store, sources_table(table.assay), keys)
     own = [
         column for column in items.schema.names if column not in ("plate", "source", "status", "reason", *MAP_COLUMNS)
     ]
-    taken = {column.casefold() for column in (*own, *declared_schema(SOURCES[table.assay]).names)}
+    taken = {column.casefold() for column in (*own, *declared_schema(sources_table(table.assay)).names)}
     carried = [column for column in sources.schema.names if column.casefold() not in taken]
     status, reason = ("i.status", "i.reason") if "status" in items.schema.names else ("'ok'", "NULL")
     connection.register(f"_{name}_rows", items)

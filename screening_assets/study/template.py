@@ -1,10 +1,10 @@
 """What `screening init` writes."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from screening_assets import atomic
 from screening_assets.errors import UsageError
-from screening_assets.study.schema import ASSAYS
 
 SETTINGS = """\
 # Put each plate in a folder of its own under inbox/spheroid, inbox/cell or inbox/afm.
@@ -49,11 +49,11 @@ D03,Drug A,10,uM,sample,
 """
 
 
-def write_template(root: Path) -> None:
+def write_template(root: Path, assays: Iterable[str]) -> None:
     """Add to `root` whatever it lacks of a study's folders and templates."""
     if root.is_file():
         raise UsageError(f"{root} is a file. Name a folder for the study.")
-    for folder in (*(f"inbox/{assay}" for assay in ASSAYS), "platemaps", "models"):
+    for folder in (*(f"inbox/{assay}" for assay in assays), "platemaps", "models"):
         (root / folder).mkdir(parents=True, exist_ok=True)
     for name, text in (("study.toml", SETTINGS), ("platemaps/_template.csv", PLATE_MAP)):
         if not (root / name).exists():

@@ -4,9 +4,9 @@ import shutil
 import numpy as np
 
 from screening_assets import Study
-from screening_assets.defs import cluster
-from screening_assets.defs.session import Listener
 from screening_assets.parallel import cores
+from screening_assets.planning import cluster
+from screening_assets.planning.session import Listener
 from screening_assets.simulate.afm_demo import write_demo
 from screening_assets_tests.serving import dask_scheduler, dask_worker
 from screening_assets_tests.studies import add_plate, all_tables, assert_same_tables, configure, free_port, write_image

@@ -3,11 +3,11 @@ import time
 import dagster as dg
 import pytest
 
+from screening_assets.assays.registry import open_study
 from screening_assets.defs import automation
 from screening_assets.defs.materialize import asset_definitions
-from screening_assets.defs.planner import Planner
 from screening_assets.errors import UsageError
-from screening_assets.study.folder import StudyFolder
+from screening_assets.planning.planner import Planner
 from screening_assets_tests.studies import add_plate, configure
 
 PARTITIONS = {
@@ -46,7 +46,7 @@ def test_a_wrong_schedule_is_named(study, monkeypatch):
 
 def test_a_plate_settles_only_when_its_listing_has_stood_still(study):
     def unsettled(now):
-        return [plate.name for plate in automation.hold_unsettled(Planner(StudyFolder.open(study.path)), now)]
+        return [plate.name for plate in automation.hold_unsettled(Planner(open_study(study.path)), now)]
 
     plate = add_plate(study, "P1", ["a"])
     add_plate(study, "P2", ["a"])
@@ -79,6 +79,6 @@ def test_a_plate_that_keeps_killing_the_process_is_set_aside_when_unattended(stu
         automation.definitions().resolve_job_def("update_study").execute_in_process(instance=instance)
         assert list(study.table("spheroid_hits")["treatment"]) == ["b"]
         for later, due in ((0, False), (automation.RETRY_AFTER_S + 1, True)):
-            planner = Planner(StudyFolder.open(study.path))
+            planner = Planner(open_study(study.path))
             automation.hold_unsettled(planner, time.time() + later)
             assert automation.work_to_do(planner, instance) == due

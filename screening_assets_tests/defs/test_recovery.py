@@ -11,9 +11,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from screening_assets import Study, atomic
-from screening_assets.defs import incremental, retry
+from screening_assets.assays.imaging import measuring
 from screening_assets.defs.history import GPU_POOL, LOCK_TAG, UNFINISHED
-from screening_assets.study import measuring
+from screening_assets.planning import incremental, retry
 from screening_assets_tests.studies import SCREENING, add_plate, all_tables, assert_same_tables, hits, wait_until
 
 

@@ -10,11 +10,10 @@ import pandas as pd
 import pytest
 
 from screening_assets import Study
+from screening_assets.assays.imaging import measuring
+from screening_assets.assays.registry import catalog, open_study
 from screening_assets.errors import UsageError
-from screening_assets.study import measuring
-from screening_assets.study.folder import StudyFolder
 from screening_assets.study.reading import read_table
-from screening_assets.study.tables.catalog import TABLES
 from screening_assets_tests.studies import (
     add_plate,
     all_tables,
@@ -236,7 +235,7 @@ def test_sql_and_the_analyses_see_the_same_items(study):
     write_image(plate / "masks/H11.png", 30, np.random.default_rng(0), as_mask=True)
     (plate / "masks/D02.png").write_bytes(b"no image")
     study.run()
-    framed = read_table(StudyFolder.open(study.path).store, TABLES["spheroid_features"])
+    framed = read_table(open_study(study.path).store, catalog().tables["spheroid_features"])
     assert set(framed["status"]) == {"ok", "excluded", "unmapped", "unreadable"}
     pd.testing.assert_frame_equal(study.table("spheroid_features")[framed.columns], framed)
 

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from screening_assets.api import Study
+from screening_assets.assays.spheroid.tables import FEATURE_NAMES
 from screening_assets.simulate import spheroid_truth as truth
-from screening_assets.study.tables.spheroid import FEATURE_NAMES
 
 
 def run(folder, settings=""):

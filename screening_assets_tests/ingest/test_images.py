@@ -9,7 +9,7 @@ import tifffile
 from PIL import Image
 
 from screening_assets.errors import InputError
-from screening_assets.ingest.images import read_header, read_image, sharpness
+from screening_assets.ingest.images.pixels import read_header, read_image, sharpness
 
 GREY = cv2.GaussianBlur(np.random.default_rng(0).uniform(-300, 550, (40, 56)), (0, 0), 1).clip(0, 255).astype(np.uint8)
 DEEP = GREY.astype(np.uint16) * 16

@@ -20,7 +20,11 @@ import json, resource, sys, time
 from pathlib import Path
 import openpyxl
 from screening_assets.errors import InputError
-from screening_assets.ingest import images, maps, masks, options, tablefiles
+from screening_assets.ingest.images import pixels as images
+from screening_assets.ingest.platemaps import maps
+from screening_assets.ingest.images import masks
+from screening_assets.ingest.tables import files as tablefiles
+from screening_assets.ingest import options
 
 in_use = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (in_use + 300 * 2**20,) * 2)

@@ -5,7 +5,7 @@ import tifffile
 from PIL import Image
 
 from screening_assets.errors import InputError
-from screening_assets.ingest.masks import pair_masks, read_mask
+from screening_assets.ingest.images.masks import pair_masks, read_mask
 
 LABELS = np.zeros((80, 120), np.uint8)
 cv2.circle(LABELS, (30, 30), 18, 1, -1)

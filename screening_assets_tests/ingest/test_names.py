@@ -1,6 +1,6 @@
 import pytest
 
-from screening_assets.ingest.names import describe_images
+from screening_assets.ingest.images.names import describe_images
 from screening_assets.ingest.options import ReadOptions
 from screening_assets_tests.plates import rows
 

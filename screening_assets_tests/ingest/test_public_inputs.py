@@ -3,7 +3,7 @@ import shutil
 import pandas as pd
 import pytest
 
-from screening_assets.study.tables.inputs import known_features
+from screening_assets.assays import spheroid
 from screening_assets_tests.plates import features, layout, rows
 
 MAPS = {
@@ -63,7 +63,7 @@ def test_cell_tables_from_other_labs(real_data, name, options, n_objects, n_feat
 
 
 def test_the_etoposide_tables_as_saved(real_data, tmp_path):
-    options = {"known": known_features("spheroid"), "defaults": {"treatment": "etoposide"}}
+    options = {"known": spheroid.ASSAY.known_features, "defaults": {"treatment": "etoposide"}}
     for path in sorted((real_data / "spheroid/etoposide").iterdir()):
         shutil.copyfile(path, tmp_path / "features.csv")
         table = features(tmp_path, **options)

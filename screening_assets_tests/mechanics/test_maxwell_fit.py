@@ -7,12 +7,12 @@ import pytest
 from scipy.optimize import curve_fit
 
 from benchmarks.afm_accuracy import PYRAMID, STIFFNESSES, against_reference, fit_planted
+from screening_assets.assays.afm.curve_tables import FIT_TRACES, MAXWELL_FITS
 from screening_assets.errors import UsageError
 from screening_assets.mechanics import PROPERTIES, FitOptions, Tip, fit_file, fit_hold, trace_examples
 from screening_assets.simulate.afm_demo import CONTROL_CELL
 from screening_assets.simulate.force_curves import Cell, Protocol, simulate_curve
 from screening_assets.simulate.jpk_files import write_jpk_force
-from screening_assets.study.tables.afm_curves import FIT_TRACES, MAXWELL_FITS
 
 STEP = replace(PYRAMID, loading="step")
 

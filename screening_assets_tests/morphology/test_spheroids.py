@@ -3,9 +3,9 @@ import pytest
 from scipy import ndimage, special
 from skimage import measure
 
+from screening_assets.assays.spheroid import tables
 from screening_assets.morphology import BOX
 from screening_assets.morphology.spheroids import FEATURES, measure_spheroids
-from screening_assets.study.tables import spheroid as tables
 
 
 def ellipse(a, b, *, at=(150.3, 149.6), angle=0.0, size=300):

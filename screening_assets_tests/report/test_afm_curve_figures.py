@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from PIL import Image, ImageColor
 
-from screening_assets.report.figures.afm_curves import panels
+from screening_assets.assays.afm.curve_figures import panels
 from screening_assets.report.palette import Palette
 
 

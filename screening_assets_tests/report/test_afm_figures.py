@@ -7,8 +7,10 @@ from matplotlib.text import Text
 from PIL import Image
 
 from screening_assets import stats
+from screening_assets.assays.afm import figures as afm
+from screening_assets.assays.afm import map_figures as afm_maps
+from screening_assets.assays.afm.curve_tables import FIT_TRACES
 from screening_assets.mechanics import PROPERTIES, population
-from screening_assets.report.figures import afm, afm_maps
 from screening_assets.report.figures.conditions import MOST_SHOWN
 from screening_assets.report.figures.table import table_panel
 from screening_assets.report.palette import Palette
@@ -16,7 +18,6 @@ from screening_assets.report.panel import to_panel
 from screening_assets.simulate.afm_properties import Drug, simulate_properties
 from screening_assets.som import Grid, Training
 from screening_assets.study.reading import empty
-from screening_assets.study.tables.afm_curves import FIT_TRACES
 
 MAP_TITLES = ["U-matrix", "Codebook fans", "Cells per node", "Treatment map", "Component planes"]
 

@@ -6,8 +6,8 @@ from PIL import Image
 
 from benchmarks.cell_accuracy import plates
 from screening_assets import focus, stats
-from screening_assets.report.figures.cell import panels
-from screening_assets.report.figures.cell_gallery import gallery
+from screening_assets.assays.cell.figures import panels
+from screening_assets.assays.cell.gallery import gallery
 from screening_assets.report.figures.conditions import choose
 from screening_assets.report.palette import Palette
 from screening_assets.simulate.cell_tables import Condition, Noise, controls

@@ -9,10 +9,10 @@ import pandas as pd
 import pytest
 
 from screening_assets import Study
+from screening_assets.assays.registry import open_study
+from screening_assets.assays.spheroid import figures as spheroid
 from screening_assets.report import section
-from screening_assets.report.figures import spheroid
 from screening_assets.report.page import write_report
-from screening_assets.study.folder import StudyFolder
 from screening_assets_tests.studies import add_plate, configure, write_image
 
 SCRIPT = "<script>document.title='ran'</script><img src=x onerror=alert(1)>"
@@ -130,7 +130,7 @@ def test_the_demos_outliers_and_files_lead_to_their_overlays(demo_study, open_re
 
 
 def test_an_unchanged_assay_is_not_drawn_again_and_a_broken_figure_loses_no_hits(awkward_study, tmp_path, monkeypatch):
-    study = StudyFolder.open(shutil.copytree(awkward_study, tmp_path / "study"))
+    study = open_study(shutil.copytree(awkward_study, tmp_path / "study"))
     before = write_report(study).read_text("utf-8")
     monkeypatch.setattr(spheroid, "panels", lambda table, palette: 1 / 0)
     with monkeypatch.context() as patch:
@@ -143,7 +143,7 @@ def test_an_unchanged_assay_is_not_drawn_again_and_a_broken_figure_loses_no_hits
 
 
 def test_a_study_without_results_has_a_report(study, open_report):
-    write_report(StudyFolder.open(study.path))
+    write_report(open_study(study.path))
     assert "No condition has been tested" in open_report(study.path).locator("#hits").inner_text()
 
 
@@ -154,5 +154,5 @@ def test_the_users_own_matplotlib_settings_neither_change_nor_matter(study):
     assert matplotlib.rcParams["axes.spines.top"]
     (study.path / "results/.report.spheroid.json").unlink()
     with matplotlib.rc_context({"figure.facecolor": "black", "font.size": 30}):
-        assert write_report(StudyFolder.open(study.path)).read_bytes() == expected
+        assert write_report(open_study(study.path)).read_bytes() == expected
         assert matplotlib.rcParams["font.size"] == 30

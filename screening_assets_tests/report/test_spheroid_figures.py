@@ -6,7 +6,8 @@ import pytest
 from PIL import Image
 
 from screening_assets import heteroid
-from screening_assets.report.figures import spheroid, spheroid_proportions
+from screening_assets.assays.spheroid import figures as spheroid
+from screening_assets.assays.spheroid import proportion_figures as spheroid_proportions
 from screening_assets.report.figures.conditions import MOST_SHOWN
 from screening_assets.report.palette import Palette
 from screening_assets.simulate import spheroid_truth as truth

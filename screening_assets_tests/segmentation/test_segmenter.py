@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from screening_assets.errors import InputError, UsageError
-from screening_assets.ingest.images import read_image
+from screening_assets.ingest.images.pixels import read_image
 from screening_assets.segmentation import Segmenter, bundled_model, devices, load_segmenter, score_masks, small_unet
 from screening_assets.segmentation.evaluation import score_models
 from screening_assets.segmentation.labelled import find_examples

@@ -4,9 +4,9 @@ import pytest
 import scipy.stats
 
 from screening_assets import stats
+from screening_assets.assays.results import tables as results
 from screening_assets.simulate.scores import Arm, controls, simulate_scores
 from screening_assets.study.arrow import to_arrow, to_frame
-from screening_assets.study.tables import results
 
 S0 = [stats.Readout("s0")]
 

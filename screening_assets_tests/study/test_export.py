@@ -8,10 +8,10 @@ import pytest
 from openpyxl.utils.escape import unescape
 
 from screening_assets import Study
+from screening_assets.assays.registry import open_study
 from screening_assets.errors import UsageError
 from screening_assets.study.csv_file import write_csv
 from screening_assets.study.export import export
-from screening_assets.study.folder import StudyFolder
 from screening_assets.study.workbook import write_workbook
 
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", "  =1", "=1", '=HYPERLINK("x")']
@@ -33,7 +33,7 @@ def study(tmp_path_factory):
     }
     pd.DataFrame(features).to_csv(plate / "features.csv", index=False)
     assert study.run().ok
-    return StudyFolder.open(study.path)
+    return open_study(study.path)
 
 
 def test_the_workbook_starts_with_the_hits_and_holds_no_formula(study, tmp_path):
@@ -108,7 +108,7 @@ def test_anndata_has_an_observation_per_item_and_the_hits(study, tmp_path):
 
 def test_anndata_of_three_assays_keeps_their_features_apart(demo_study, tmp_path):
     anndata = pytest.importorskip("anndata")
-    data = anndata.read_h5ad(export(StudyFolder.open(demo_study), tmp_path / "demo.h5ad"))
+    data = anndata.read_h5ad(export(open_study(demo_study), tmp_path / "demo.h5ad"))
     cells = data[data.obs["assay"] == "cell"]
     np.testing.assert_allclose(
         cells[:, "cell_area"].X[:, 0], Study.open(demo_study).table("cell_features")["area"], rtol=1e-6
@@ -129,4 +129,4 @@ def test_a_wrong_target_is_refused(study, out, message):
 
 def test_a_study_that_has_not_run_is_refused(tmp_path):
     with pytest.raises(UsageError, match="screening run"):
-        export(StudyFolder.open(Study.init(tmp_path / "new").path), tmp_path / "out.xlsx")
+        export(open_study(Study.init(tmp_path / "new").path), tmp_path / "out.xlsx")

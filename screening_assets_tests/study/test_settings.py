@@ -2,8 +2,9 @@ import re
 
 import pytest
 
+from screening_assets.assays.registry import catalog
 from screening_assets.errors import UsageError
-from screening_assets.study.settings import Settings, load_settings
+from screening_assets.study.settings import load_settings
 from screening_assets.study.template import SETTINGS
 
 
@@ -11,13 +12,13 @@ from screening_assets.study.template import SETTINGS
 def load(tmp_path):
     def read(text, encoding="utf-8"):
         (tmp_path / "study.toml").write_bytes(text.encode(encoding))
-        return load_settings(tmp_path / "study.toml")
+        return load_settings(tmp_path / "study.toml", catalog().settings)
 
     return read
 
 
 def test_the_template_holds_the_defaults_and_valid_examples(load):
-    assert load(SETTINGS).model_dump() == Settings().model_dump()
+    assert load(SETTINGS).model_dump() == catalog().settings().model_dump()
     assert load(re.sub(r"(?m)^# (\w+ = )", r"\1", SETTINGS)).spheroid.pixel_size_um == 1.24
 
 

@@ -8,7 +8,6 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 
 from screening_assets.errors import UsageError
-from screening_assets.study.schema import ASSAYS
 from screening_assets.study.settings.base import nearest
 from screening_assets.study.settings.study import Settings
 
@@ -18,7 +17,7 @@ _SYNTAX = (
 )
 
 
-def load_settings(path: Path) -> Settings:
+def load_settings(path: Path, study: type[Settings]) -> Settings:
     """Read and check `path`. Without the file, every setting has its default."""
     try:
         text = path.read_text(encoding="utf-8-sig") if path.exists() else ""
@@ -28,20 +27,20 @@ def load_settings(path: Path) -> Settings:
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{path}: {error}. {_SYNTAX}") from error
     where: tuple[str, ...] = ()
-    model: type[BaseModel] = Settings
+    model: type[BaseModel] = study
     try:
-        settings = Settings.model_validate(document)
-        for assay in ASSAYS:
+        settings = study.model_validate(document)
+        for assay in study.assays():
             for glob, overrides in settings.of(assay).plates.items():
                 where, model = (assay, "plates", f'"{glob}"'), type(settings.of(assay))
                 settings.of(assay).overridden(overrides)
     except ValidationError as error:
-        problems = dict.fromkeys(_explain(problem, model, where) for problem in error.errors())
+        problems = dict.fromkeys(_explain(problem, model, where, study) for problem in error.errors())
         raise UsageError(f"{path}: {' '.join(problems)}") from error
     return settings
 
 
-def _explain(problem: Mapping[str, Any], model: Any, where: tuple[str, ...]) -> str:
+def _explain(problem: Mapping[str, Any], model: Any, where: tuple[str, ...], study: type[Settings]) -> str:
     location = [str(part) for part in problem["loc"]]
     key = ".".join([*where, *location])
     if problem["type"] == "missing":
@@ -52,9 +51,11 @@ def _explain(problem: Mapping[str, Any], model: Any, where: tuple[str, ...]) -> 
         annotation = model.model_fields[part].annotation
         model = next(kind for kind in (annotation, *get_args(annotation)) if hasattr(kind, "model_fields"))
     homes = [
-        f"[{name}]" for name in (*ASSAYS, "compute") if location[-1] in type(getattr(Settings(), name)).model_fields
+        f"[{name}]"
+        for name in (*study.assays(), "compute")
+        if location[-1] in type(getattr(study(), name)).model_fields
     ]
-    if location[-1] in Settings.model_fields:
+    if location[-1] in study.model_fields:
         return f"`{key}` is not a setting. Put `{location[-1]}` at the top of the file, above the first [table]."
     if homes:
         return f"`{key}` is not a setting. `{location[-1]}` belongs under {' or '.join(homes)}."

@@ -1,14 +1,12 @@
 """The settings of a whole study."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, create_model
 
 from screening_assets.ingest.options import DEFAULT_CONTROLS, ReadOptions
-from screening_assets.study.settings.afm import AfmSettings
 from screening_assets.study.settings.base import AssaySettings, Names, Section
-from screening_assets.study.settings.cell import CellSettings
-from screening_assets.study.settings.spheroid import SpheroidSettings
 
 READ_KEYS = ("columns", "defaults", "roles", "folders", "pattern", "channel", "features", "scan_interval_h")
 
@@ -22,7 +20,7 @@ class ComputeSettings(Section):
 
 
 class Settings(Section):
-    """All of study.toml."""
+    """The top of study.toml. `settings_model` adds a table for each assay."""
 
     seed: int = Field(0, ge=0, lt=2**31, description="Seeds every random step.")
     controls: Names = Field(DEFAULT_CONTROLS, description="Treatments that are controls, in any case.")
@@ -30,10 +28,12 @@ class Settings(Section):
     settle_seconds: float = Field(60, ge=0, description="A watched plate is taken once it has been still this long.")
     schedule: str = Field("0 2 * * *", description="When the full rescan runs: a cron line, in this machine's time.")
     simulated: bool = Field(False, description="Makes the report say that the data are simulated.")
-    spheroid: SpheroidSettings = SpheroidSettings()
-    cell: CellSettings = CellSettings()
-    afm: AfmSettings = AfmSettings()
     compute: ComputeSettings = ComputeSettings()
+
+    @classmethod
+    def assays(cls) -> list[str]:
+        """The names of the assays' tables."""
+        return [name for name in cls.model_fields if name not in Settings.model_fields]
 
     def of(self, assay: str) -> AssaySettings:
         """One assay's settings."""
@@ -53,3 +53,9 @@ class Settings(Section):
     def withdrawn(self) -> list[tuple[str, str]]:
         """Each entry of `exclude`, as a plate and a part of it."""
         return [entry.strip().replace("\\", "/").partition("/")[::2] for entry in self.exclude]
+
+
+def settings_model(assays: Mapping[str, type[AssaySettings]]) -> type[Settings]:
+    """All of study.toml, with these assays."""
+    tables: dict[str, Any] = {name: (model, model()) for name, model in assays.items()}
+    return create_model("StudySettings", __base__=Settings, **tables)

@@ -1,0 +1,1 @@
+"""The assays, a folder each, and what they share."""

@@ -1,0 +1,123 @@
+"""From viscoelastic properties to maps, clusters and effects."""
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from screening_assets.assays.afm import ASSAY, curve_assets, tables
+from screening_assets.assays.afm.curve_tables import MAXWELL_FITS
+from screening_assets.assays.afm.settings import MAP_KEYS
+from screening_assets.assays.results.assets import result_recipes
+from screening_assets.planning.asset import Output, asset
+from screening_assets.planning.step import Step
+from screening_assets.study.reading import further_columns
+
+if TYPE_CHECKING:
+    from screening_assets.mechanics.population import CellMap
+
+_FITS = ["maxwell_fits", "plate_map"]
+
+
+@asset("afm", "study", reads=_FITS, settings=[*MAP_KEYS, "grid", "restarts", "clusters"], reference=True)
+def study_som(step: Step) -> Output:
+    """A self-organizing map of all cells, on which mechanically similar cells lie together, divided into clusters."""
+    from screening_assets.assays.afm import map_figures as afm_maps
+    from screening_assets.mechanics import population
+
+    cells, _ = _collect(step)
+    options = step.settings.map_options(of="study")
+    fitted = population.fit_cell_map(cells, rng=step.seed, options=options, mapper=step.cluster.map)
+    fitted = population.cluster_map(fitted, cells, rng=step.seed, clusters=step.settings.clusters)
+    saved = {tables.STUDY_SOM: fitted.nodes, tables.SOM_SCALING: fitted.scaling, tables.SOM_SUMMARY: fitted.summary}
+    return Output(saved, _notes(fitted), None if fitted.nodes.empty else lambda: afm_maps.u_matrix(fitted).png)
+
+
+@asset("afm", "treatment", reads=_FITS, settings=[*MAP_KEYS, "treatment_restarts"])
+def som_codebooks(step: Step) -> Output:
+    """A map of this treatment's cells and their matched controls alone, showing where the two part ways."""
+    from screening_assets.assays.afm import map_figures as afm_maps
+    from screening_assets.mechanics import population
+
+    plates = step.per_plate("afm cells", lambda plate: population.match_cells(_collect(step, plate)[0]))
+    options = step.settings.map_options(of="treatment")
+    fitted = population.fit_codebook(
+        plates.values(), step.name, rng=step.seed, options=options, mapper=step.cluster.map
+    )
+    saved = {tables.SOM_CODEBOOKS: fitted.nodes, tables.CODEBOOK_SUMMARIES: fitted.summary}
+    named = {table: frame.assign(treatment=step.name) for table, frame in saved.items()}
+    return Output(named, _notes(fitted), None if fitted.nodes.empty else lambda: afm_maps.codebook(fitted).png)
+
+
+@asset("afm", "plate", reads=[*_FITS, "study_som"], settings=["dish_variance"])
+def cluster_assignments(step: Step) -> Output:
+    """Each cell's node and cluster on the study's map, the plate's outliers, and each dish's mean properties."""
+    from screening_assets import stats
+    from screening_assets.assays.afm import map_figures as afm_maps
+    from screening_assets.mechanics import population
+
+    saved = population.CellMap(*map(step.read, (tables.STUDY_SOM, tables.SOM_SCALING, tables.SOM_SUMMARY)))
+    cells, holds = _collect(step)
+    cells = saved.place(cells)
+    replicates = population.score_replicates(cells, clusters=saved.nodes["cluster"])
+    return Output(
+        {
+            tables.CLUSTER_ASSIGNMENTS: population.label_holds(holds, cells),
+            tables.CELLS: cells,
+            tables.REPLICATES: replicates,
+            tables.CONTRASTS: stats.compare_plate(replicates, dish_variance=step.settings.dish_variance),
+        },
+        {"cells": len(cells), "outliers": int((cells["status"] == "outlier").sum())},
+        None if saved.nodes.empty else lambda: afm_maps.counts(saved, cells).png,
+    )
+
+
+@asset("afm", "treatment", reads=["cluster_assignments", "plate_map"], settings=[])
+def effects(step: Step) -> Output:
+    """How much the treatment changed each property at each dose, against matched controls, and how sure that is."""
+    from screening_assets import stats
+    from screening_assets.mechanics import population
+    from screening_assets.report.figures.treatment import treatment_picture
+
+    contrasts = step.own_rows(tables.CONTRASTS)
+    readouts = stats.combine_readouts(contrasts)
+    folds = population.fold_changes(readouts)
+    tested = population.with_stiffness_fold(stats.combine_plates(contrasts), folds)
+    saved = {tables.EFFECTS: tested, tables.READOUT_EFFECTS: readouts, tables.FOLD_CHANGES: folds}
+    return Output(saved, picture=lambda: treatment_picture(tested).png)
+
+
+@asset("afm", "study", reads=["cluster_assignments", "plate_map"], settings=[])
+def properties_by_treatment(step: Step) -> Output:
+    """The mean properties of each condition and of each cluster, and how the conditions' cells fall into clusters."""
+    from screening_assets.mechanics import population
+
+    cells = step.read(tables.CELLS)
+    return Output(
+        {
+            tables.PROPERTIES_BY_TREATMENT: population.properties_by_treatment(cells),
+            tables.CLUSTERS_BY_TREATMENT: population.clusters_by_treatment(cells),
+            tables.PROPERTIES_BY_CLUSTER: population.properties_by_cluster(cells),
+        }
+    )
+
+
+def _collect(step: Step, plate: str | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:
+    from screening_assets.mechanics.population import collect_cells
+
+    fits = step.read(MAXWELL_FITS, plate)
+    return collect_cells(fits, further=further_columns(MAXWELL_FITS, fits))
+
+
+def _notes(cell_map: "CellMap") -> dict[str, object]:
+    return cell_map.summary.dropna(axis="columns").to_dict("records")[0]
+
+
+RECIPES = [
+    *curve_assets.RECIPES,
+    study_som,
+    som_codebooks,
+    cluster_assignments,
+    effects,
+    properties_by_treatment,
+    *result_recipes(ASSAY),
+]

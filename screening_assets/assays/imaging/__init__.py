@@ -1,0 +1,1 @@
+"""From images to features, for the assays that outline objects."""

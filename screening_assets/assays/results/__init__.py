@@ -1,0 +1,1 @@
+"""What every assay ends with: quality, effects, potency and hits."""

@@ -1,1 +1,0 @@
-"""The assets: what each one reads, and the method it calls."""

@@ -1,0 +1,1 @@
+"""Microscope images and masks: their names, metadata and pixels."""

@@ -1,0 +1,159 @@
+"""A feature table's file, in any format, as named columns."""
+
+import gzip
+import io
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet
+
+from screening_assets.errors import InputError, some
+from screening_assets.ingest.limits import MAX_TABLE_BYTES, MAX_TABLE_CELLS
+from screening_assets.ingest.numbers import decimal_mark
+from screening_assets.ingest.platemaps.columns import fold, meaning
+from screening_assets.ingest.platemaps.maps import pick_plate
+from screening_assets.ingest.platemaps.sheets import Row, Sheet, filled_rows, under_header, unique_headers, with_units
+from screening_assets.ingest.tables.table import Table, from_arrays
+from screening_assets.ingest.text import check_size, decode, decoding, find_delimiter, iter_rows
+from screening_assets.ingest.workbook import is_workbook, read_workbook
+
+_HEADER_WITHIN = 200
+_DECIMAL = re.compile(r"-?\d+[.,]\d+(?:[eE][-+]?\d+)?")
+_NUMBER_LIKE = re.compile(r"[-+−]?[\d.,' ]*\d(?:[eE][-+]?\d+)?|nan|-?inf", re.IGNORECASE)
+
+
+def read_table(path: Path, *, name: str, plate: str, labels: Sequence[str] = ()) -> Table:
+    """Read a delimited text file, a workbook or a Parquet file. The columns in `labels` keep their text."""
+    if path.suffix.lower() == ".parquet":
+        with path.open("rb") as stream, decoding(name, "Parquet"):
+            file = pyarrow.parquet.ParquetFile(stream)
+            check_size(name, file.metadata.num_rows * file.metadata.num_columns, MAX_TABLE_CELLS, "cells")
+            arrow = file.read(use_threads=False)
+            return from_arrays(name, arrow.column_names, [column.combine_chunks() for column in arrow.columns])
+    if is_workbook(path):
+        return _from_workbook(path, name, plate)
+    if path.suffix.lower() != ".gz":
+        check_size(name, path.stat().st_size, MAX_TABLE_BYTES, "bytes")
+        return _from_text(path.read_bytes(), name, labels)
+    with path.open("rb") as stream, decoding(name, "gzip"), gzip.open(stream) as unpacked:
+        size = 0
+        while block := unpacked.read(2**24):
+            check_size(name, size := size + len(block), MAX_TABLE_BYTES, "bytes or more when unpacked")
+        unpacked.seek(0)
+        return _from_text(unpacked.read(), name, labels)
+
+
+def _from_sheet(sheet: Sheet) -> Table:
+    columns = {header: pa.array(sheet.column(header), pa.string()) for header in sheet.headers}
+    numbers = np.array([int(place.removeprefix("row ")) for place in sheet.places], np.int64)
+    return Table(sheet.name, columns, numbers, sheet.delimiter)
+
+
+def _from_workbook(path: Path, name: str, plate: str) -> Table:
+    pages = {title: rows for title, page in read_workbook(path).items() if len(rows := filled_rows(page)) > 1}
+    own = pick_plate(pages, plate) or next((title for title in pages if title.lower() == "features"), None)
+    sizes = {
+        title: sum(bool(_NUMBER_LIKE.fullmatch(c)) for _, cells in rows for c in cells) for title, rows in pages.items()
+    }
+    large = [own] if own else [title for title in pages if 10 * sizes[title] >= max(sizes.values())]
+    if len(large) > 1:
+        raise InputError(f'{name} has several sheets of numbers ({some(large)}). Call the one to use "features".')
+    rows = pages[large[0]] if large else []
+    top, header = _find_header(rows, name)
+    return _from_sheet(under_header(name, header, rows[top + 1 :], delimiter=""))
+
+
+def _from_text(content: bytes, name: str, labels: Sequence[str]) -> Table:
+    head = decode(b"".join(islice(io.BytesIO(content), _HEADER_WITHIN)), name=name)
+    delimiter = find_delimiter(head)
+    rows = filled_rows(islice(iter_rows(head, name=name, delimiter=delimiter), _HEADER_WITHIN))
+    top, header = _find_header(rows, name)
+    if table := _read_regular(content, name, header, rows[top:], delimiter, labels):
+        return table
+    # Row by row, which copes with an untidy file and can name the row at fault.
+    rows = filled_rows(iter_rows(decode(content, name=name), name=name, delimiter=delimiter))
+    return _from_sheet(under_header(name, header, rows[top + 1 :], delimiter=delimiter))
+
+
+def _read_regular(
+    content: bytes, name: str, header: list[str], rows: Sequence[Row], delimiter: str, labels: Sequence[str]
+) -> Table | None:
+    """Read at Arrow's speed a file with one full row to a line. `rows` are its first, from the header on."""
+    headers, n_above = unique_headers(header), rows[0][0]
+    first = [cells for _, cells in rows[1:6] if len(cells) == len(headers)]
+    as_text = set(map(fold, labels))
+    decimals = {
+        header: next(filter(_DECIMAL.fullmatch, cells), None)
+        for header, cells in zip(headers, zip(*first, strict=True), strict=False)
+        if all(map(_NUMBER_LIKE.fullmatch, filter(None, cells)))
+        and not (fold(header) in as_text or meaning(header).ours)
+    }
+    shown = tuple(filter(None, decimals.values()))
+    mark = decimal_mark(shown, delimiter=delimiter)
+    typed = {header: pa.float64() for header, cell in decimals.items() if cell and mark in (".", ",")}
+    for types in (typed, {}) if typed else ({},):
+        try:
+            arrow = pyarrow.csv.read_csv(
+                pa.BufferReader(content),
+                pyarrow.csv.ReadOptions(column_names=headers, skip_rows=n_above),
+                pyarrow.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(headers, pa.string()) | types, decimal_point="," if mark == "," else "."
+                ),
+            )
+            break
+        except pa.ArrowInvalid:
+            continue
+    else:
+        return None
+    # Fewer rows than lines: a quotation mark has swallowed some.
+    if len(arrow) + n_above != _count_line_ends(content) + (not content.endswith(b"\n")):
+        return None
+
+    columns = {header: column.combine_chunks() for header, column in zip(headers, arrow.columns, strict=True)}
+    columns |= {header: pc.utf8_trim_whitespace(columns[header]) for header in headers if header not in types}
+    is_blank, is_header = np.ones(len(arrow), bool), np.full(len(arrow), not types)
+    for cell, (label, column) in zip(header, columns.items(), strict=True):
+        if is_blank.any():
+            is_blank &= (column.is_null() if label in types else pc.equal(column, "")).to_numpy(zero_copy_only=False)
+        if is_header.any():
+            is_header &= pc.equal(column, cell).to_numpy(zero_copy_only=False)
+    table = Table(name, columns, np.arange(len(arrow)) + n_above + 1, delimiter, shown if types else ())
+    return table.take(np.flatnonzero(~is_blank & ~is_header)) if (is_blank | is_header).any() else table
+
+
+def _count_line_ends(content: bytes) -> int:
+    """Five times as fast as `bytes.count`."""
+    codes = np.frombuffer(content, np.uint8)
+    return sum(int(np.count_nonzero(codes[at : at + 2**18] == ord("\n"))) for at in range(0, len(codes), 2**18))
+
+
+def _find_header(rows: Sequence[Row], name: str) -> tuple[int, list[str]]:
+    """The position and cells of the header: the fullest row of words above the first full row with numbers."""
+    head = [list(filter(None, cells)) for _, cells in rows[:_HEADER_WITHIN]]
+    usual = Counter(map(len, head[len(head) // 2 :])).most_common(1)[0][0] if head else 0
+    best = None
+    for position, cells in enumerate(head):
+        n_numbers = sum(bool(_NUMBER_LIKE.fullmatch(cell)) for cell in cells)
+        if n_numbers and best is not None and len(head[best]) >= usual - 1 and 2 * len(cells) > usual:
+            break
+        if 4 * n_numbers <= len(cells) - 1 and (best is None or len(set(cells)) > len(set(head[best]))):
+            best = position
+    if best is None or best == len(rows) - 1:
+        raise InputError(
+            f"{name} has no header with rows of measurements below it. Export it again, with column names."
+        )
+    header = rows[best][1]
+    above = rows[best - 1][1] if best else []
+    # CellProfiler puts the objects' names in a row above, when it writes several kinds of object to one file.
+    if len(above) == len(header) and all(above) and "ImageNumber" in header:
+        header = [cell if cell == "ImageNumber" else f"{kind}_{cell}" for kind, cell in zip(above, header, strict=True)]
+    n_more, header = with_units([(0, header), rows[best + 1]], 0)
+    return best + n_more, header
