@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass, fields
 
 import pandas as pd
 
-from screening_assets.assays.results import tables as results
 from screening_assets.planning.left_out import left_out
 from screening_assets.planning.planner import Planner
 from screening_assets.study.folder import StudyFolder
@@ -45,7 +44,7 @@ def status(study: StudyFolder) -> Status:
             warnings += [(recipe.assay, name, "plate_map", text) for name, n in notes for text in n["problems"]]
     for assay in study.assays:
         if planner.plates[assay]:
-            checks = read_table(study.store, results.study.catalog.tables[f"{assay}_quality"])
+            checks = read_table(study.store, study.catalog.tables[f"{assay}_quality"])
             warnings += [
                 (assay, *row) for row in checks.loc[checks["passed"].eq(False), ["plate", "check", "detail"]].to_numpy()
             ]
