@@ -20,7 +20,20 @@ from screening_assets.ingest.platemaps.platemap import read_plate_map
 from screening_assets.ingest.problems import check_columns, check_repeats, lesser_problems, source_status, why_no_match
 from screening_assets.ingest.sources import Sources, check_vessels, doubt_wells, read_sources
 
-_COLUMNS = ("file", "well", "treatment", "dose", "unit", "role", "group", "versus", "time_h", "dish", "specimen")
+_COLUMNS = (
+    "file",
+    "well",
+    "treatment",
+    "dose",
+    "unit",
+    "role",
+    "group",
+    "versus",
+    "time_h",
+    "dish",
+    "specimen",
+    "experiment",
+)
 
 
 @dataclass(frozen=True)
@@ -149,7 +162,7 @@ def _own_map(records: list[dict[str, Any]]) -> list[dict[str, Any]]:
         if record["status"] == "ok":
             key = (
                 record["well"] or record["source"],
-                *(record[column] for column in ("treatment", "dose", "group", "dish")),
+                *(record[column] for column in ("treatment", "dose", "group", "dish", "experiment")),
             )
             row = rows.setdefault(key, record | {"file": None if record["well"] else record["file"]})
             row["time_h"] = row["time_h"] if row["time_h"] == record["time_h"] else None

@@ -5,7 +5,19 @@ from dataclasses import dataclass, field
 
 DEFAULT_CONTROLS = ("DMSO", "vehicle", "control", "ctrl", "ctl", "negative", "untreated")
 ROLES = ("control", "positive", "sample", "blank")
-DEFAULTABLE = ("treatment", "dose", "unit", "role", "group", "versus", "time_h", "time_d", "dish", "specimen")
+DEFAULTABLE = (
+    "treatment",
+    "dose",
+    "unit",
+    "role",
+    "group",
+    "versus",
+    "time_h",
+    "time_d",
+    "dish",
+    "specimen",
+    "experiment",
+)
 """The keys of `defaults`."""
 MAP_COLUMNS = ("plate", "well", "row", "column", "file", *DEFAULTABLE)
 """The keys of `columns`."""

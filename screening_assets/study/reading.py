@@ -28,6 +28,7 @@ def annotate(items: pd.DataFrame, sources: pd.DataFrame) -> pd.DataFrame:
     rows = pd.Index(sources["source"]).get_indexer(items["source"])
     absent: dict[str, Any] = dict.fromkeys(MAP_COLUMNS) | {"dose": np.nan, "time_h": np.nan}
     absent |= {"status": "unmapped", "reason": NOT_MAPPED, "excluded": False}
+    sources = sources.assign(**{name: absent[name] for name in MAP_COLUMNS if name not in sources})
     mapped = {name: np.append(sources[name].to_numpy(), value)[rows] for name, value in absent.items()}
     excluded = mapped.pop("excluded").astype(bool)
     own = (items["status"] != "ok").to_numpy() if "status" in items else np.zeros(len(items), bool)

@@ -33,11 +33,13 @@ _ALIASES = {
     "scan": "timepoint|timeindex|scan",
     "dish": "dish(?:id|name|number)?|lid",
     "specimen": "specimen(?:id|name)?",
+    "experiment": "experiment(?:id|name|number|no)?",
 }
 _PATTERNS = {ours: re.compile(alias) for ours, alias in _ALIASES.items()}
 _LAST_RESORT = {
     "treatment": ("condition", "inhibitor", "sirna"),
     "file": ("image", "path"),
+    "experiment": ("repeat",),
     "well": ("wells", "position", "pos"),
 }
 """Names with other meanings too, taken only when no better column exists."""

@@ -30,7 +30,7 @@ def settle(entries: Iterable[Entry], *, options: ReadOptions) -> dict[Entry, dic
     distinct = list(dict.fromkeys(entries))
     # Thousands of files usually share a few treatments.
     cores = {
-        entry: replace(entry, well=None, file=None, time_h=None, dish=None, specimen=None, carried=())
+        entry: replace(entry, well=None, file=None, time_h=None, dish=None, specimen=None, experiment=None, carried=())
         for entry in distinct
     }
     controls = {" ".join(name.casefold().split()) for name in options.controls}
@@ -45,6 +45,7 @@ def settle(entries: Iterable[Entry], *, options: ReadOptions) -> dict[Entry, dic
     )
     groups = _spellings(entry.group for entry in distinct if entry.group)
     dishes = _spellings(entry.dish for entry in distinct if entry.dish)
+    experiments = _spellings(entry.experiment for entry in distinct if entry.experiment)
     settled = {}
     for entry in distinct:
         condition = conditions[cores[entry]]
@@ -56,6 +57,7 @@ def settle(entries: Iterable[Entry], *, options: ReadOptions) -> dict[Entry, dic
             "time_h": default_time if entry.time_h is None else entry.time_h,
             "dish": dishes[entry.dish] if entry.dish else defaults.get("dish"),
             "specimen": entry.specimen or defaults.get("specimen"),
+            "experiment": experiments[entry.experiment] if entry.experiment else defaults.get("experiment"),
         }
     return settled
 

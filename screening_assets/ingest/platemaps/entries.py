@@ -46,6 +46,7 @@ class Entry:
     time_h: float | None = None
     dish: str | None = None
     specimen: str | None = None
+    experiment: str | None = None
     carried: tuple[tuple[str, str], ...] = ()
     free_text: bool = False
     """The name is a grid cell or a folder, which has no other place for its dose."""
@@ -112,7 +113,7 @@ def read_entries(sheet: Sheet, columns: Columns, *, options: ReadOptions, proble
             (0.0, None) if dose.casefold() in controls else _dose(dose, unit or "", stated, mark, place)
             for dose, unit, stated in zip_longest(own["dose"], units[: len(own["dose"])], header_units)
         )
-        texts = {ours: _joined(own[ours]) for ours in ("role", "group", "versus", "dish", "specimen")}
+        texts = {ours: _joined(own[ours]) for ours in ("role", "group", "versus", "dish", "specimen", "experiment")}
         entries.append(
             Entry(
                 place=place,

@@ -12,7 +12,7 @@ from screening_assets.ingest.platemaps.entries import Entry
 from screening_assets.ingest.text import clean
 
 _NEAR_H = 1.0
-_DESCRIBING = ("names", "doses", "role", "group", "versus", "time_h", "dish", "specimen", "well")
+_DESCRIBING = ("names", "doses", "role", "group", "versus", "time_h", "dish", "specimen", "experiment", "well")
 
 
 def match_rows(rows: Sequence[Entry], sources: Sequence[Entry]) -> list[list[int]]:

@@ -10,6 +10,7 @@ ROLE = Column("role", "text", "control, positive, sample or blank.")
 VERSUS = Column("versus", "text", "The comparator, where it is not the controls.")
 DISH = Column("dish", "text", "Which items shared a dish or lid, where there are no wells.")
 SPECIMEN = Column("specimen", "text", "Marks repeated measurements of one cell or spheroid.")
+EXPERIMENT = Column("experiment", "text", "The independent repeat, usually the day. If empty, the plate is its own.")
 LENGTH_UNIT = Column("length_unit", "text", "µm or px; empty where a supplied table does not say.")
 REASON = Column("reason", "text", "A sentence on why a value is missing or an item was left out.")
 STATUS = (Column("status", "text", "ok, or a short code for why the item is left out."), REASON)
@@ -20,5 +21,5 @@ CONDITION = (
     Column("group", "text", "A stratum with its own controls, usually the cell line."),
     Column("time_h", "float", "The time point.", "h"),
 )
-MAP = (FILE, WELL, *CONDITION, ROLE, VERSUS, DISH, SPECIMEN)
+MAP = (FILE, WELL, *CONDITION, ROLE, VERSUS, DISH, SPECIMEN, EXPERIMENT)
 ITEM = (PLATE, SOURCE, *STATUS)
