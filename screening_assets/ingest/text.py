@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -9,6 +10,8 @@ from contextlib import contextmanager
 from errno import EINVAL
 from itertools import groupby, islice
 from pathlib import Path
+
+import charset_normalizer
 
 from screening_assets.errors import InputError
 from screening_assets.ingest.limits import MAX_TABLE_BYTES
@@ -45,14 +48,13 @@ def check_size(name: str, size: int, limit: int, unit: str) -> None:
 
 
 def decode(data: bytes, *, name: str) -> str:
-    """UTF-8 bytes, with or without a byte-order mark, as text."""
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f'{name}, line {line}: the text encoding is not UTF-8. Save the file as UTF-8 (in Excel: "CSV UTF-8").'
-        ) from None
+    """UTF-8, UTF-16 or Windows-1252 bytes as text."""
+    # The library ranks readings by how much they look like prose, which "5 µg/mL;TNFα" does not. So none is dropped
+    # for its looks, and Unicode wins wherever the bytes are valid as such.
+    readings = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf)
+    if not readings:
+        raise InputError(f'{name} is not text in a known encoding. Save it as UTF-8 (in Excel: "CSV UTF-8").')
+    return str(min(readings, key=lambda reading: reading.encoding == "cp1252"))
 
 
 def read_text(path: Path, *, max_bytes: int = MAX_TABLE_BYTES) -> str:
@@ -87,8 +89,6 @@ def clean(cell: str) -> str:
 
 def iter_rows(text: str, *, name: str, delimiter: str | None = None) -> Iterator[list[str]]:
     """Each row's cleaned cells. Empty rows are kept, so that a row's position is its number in a spreadsheet."""
-    if 4 * text.count("\0", 0, 100) > len(text[:100]):
-        raise InputError(f'{name} is not UTF-8 text. Save the file as UTF-8 (in Excel: "CSV UTF-8").')
     delimiter = delimiter or find_delimiter(text)
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     line = 0

@@ -126,9 +126,6 @@ def test_a_random_layout_round_trips_through_every_format(tmp_path, seed):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (CLEAN.replace("uM", "µM").encode("cp1252"), r"line 2: the text encoding is not UTF-8.*CSV UTF-8"),
-        (CLEAN.encode("utf-16"), "CSV UTF-8"),
-        (CLEAN.encode("utf-16-le"), "CSV UTF-8"),
         (CLEAN.replace("0.5", "0,5"), "row 3: it has 5 cells and the header has 4"),
         (",1,2\nA,DMSO,Rhosin 0,5 uM\nB,x,y\n", "row 2: it has more cells than the grid"),
         (CLEAN.replace("DMSO", '"DMSO'), "line 2.*quotation mark"),
