@@ -22,6 +22,8 @@ _N_LISTED = 100
 _FORMATS = {
     "images": "Images are read from TIFF, PNG, JPEG and BMP; a table is called features.csv, a map platemap.csv.",
     "curves": "Curves are read from JPK, Optics11 and CSV files; a table is called features.csv, a map platemap.csv.",
+    "wells": "Wells are read from CSV, TSV, text, Excel and Parquet files: a long table, a plate reader's grid or "
+    "Incucyte's export. A map is called platemap.csv.",
 }
 
 

@@ -13,6 +13,9 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods", ".pa
 MAP_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods", ".platemap", ".xml")
 MASK_ENDINGS = ("_cp_masks", "_masks", "_mask")
 
+Kind = Literal["images", "curves", "wells"]
+"""What an assay reads."""
+
 _IGNORED = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin"}
 _MAP_NAME = re.compile(r"plate[ _-]?map\.")
 _BY_PRODUCT = re.compile(r"plate[ _-]?map\.|readme|.*_(?:cp_outlines|cp_output|flows|overlay)\.")
@@ -33,7 +36,7 @@ class Listing:
     """A plate folder's files by what they are for, each sorted by path."""
 
     folder: Path
-    kind: Literal["images", "curves"] = "images"
+    kind: Kind = "images"
     data: tuple[FileStat, ...] = ()
     masks: tuple[FileStat, ...] = ()
     tables: tuple[FileStat, ...] = ()
@@ -46,11 +49,13 @@ class Listing:
         return "table" if self.tables else "raw" if self.data else "masks" if self.masks else "empty"
 
 
-def list_plate(folder: Path, *, kind: Literal["images", "curves"]) -> Listing:
+def list_plate(folder: Path, *, kind: Kind) -> Listing:
     """Sort a plate folder's files, at any depth, without opening one."""
     found: dict[str, list[FileStat]] = {"data": [], "masks": [], "tables": [], "maps": [], "unknown": []}
     for file, readable in _walk(folder):
         purpose = _purpose(file.path.lower(), kind) if readable else "unknown"
+        if kind == "wells" and purpose == "tables" and not file.size:
+            purpose = "unknown"
         if purpose:
             found[purpose].append(file)
 
@@ -84,6 +89,8 @@ def _purpose(path: str, kind: str) -> str | None:
             return "tables"
     if _BY_PRODUCT.match(name):
         return "unknown"
+    if kind == "wells":
+        return "tables" if name.endswith((*TABLE_SUFFIXES, ".tsv.gz", ".txt.gz")) else "unknown"
     if kind == "curves":
         return "data" if name.endswith(CURVE_SUFFIXES) else "unknown"
     if not name.endswith(IMAGE_SUFFIXES):
