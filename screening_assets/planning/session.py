@@ -186,3 +186,14 @@ def open_session(
             reconcile(session.planner)
         finally:
             _ACTIVE.set(None)
+
+
+def run_due(root: Path, catalog: Catalog, listener: Listener | None = None) -> Session:
+    """Compute all that is due, as `screening run` does, but with no Dagster and so with no run history."""
+    with open_session(root, catalog, lambda s: Planner(s, retry_before=time.time()), listener or Listener()) as session:
+        planner = session.planner
+        while due := [node for node in planner.all_nodes() if node.state == "due"]:
+            for recipe, key in [(node.recipe, node.key) for node in due]:
+                if key in planner.keys(recipe) and (node := planner.node(recipe, key)).state == "due":
+                    session.compute(node, Cluster(), ("cpu", 8))
+        return session
