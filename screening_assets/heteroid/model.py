@@ -19,9 +19,8 @@ from screening_assets.heteroid.features import (
     smallest_scale,
     transform,
 )
-from screening_assets.heteroid.leiden import find_communities
 from screening_assets.heteroid.offsets import describe_controls, remove_offsets
-from screening_assets.heteroid.partitions import RESOLUTIONS, Engine, Partition, choose_partition
+from screening_assets.heteroid.partitions import RESOLUTIONS, Clustering, choose_partition
 from screening_assets.stats.grouping import fullest_columns
 
 MIN_SPHEROIDS = 60
@@ -63,7 +62,6 @@ def fit_clusters(
     resolution: float | None = None,
     repeats: int = 100,
     seed: int = 0,
-    engine: Engine = find_communities,
 ) -> ClusterModel:
     """Cluster spheroids by roundness, then the non-circular ones by all features (Vaidyanathan et al. 2021).
 
@@ -77,7 +75,7 @@ def fit_clusters(
     values.loc[~in_unit, list(SIZES)] = np.nan
     controls = describe_controls(items, values)
     values = remove_offsets(items, values, controls)
-    options = {"resolutions": RESOLUTIONS if resolution is None else [resolution], "repeats": repeats, "engine": engine}
+    options = {"resolutions": RESOLUTIONS if resolution is None else [resolution], "repeats": repeats}
 
     first = _fit_level(items, values, [*ROUNDNESS, *further], rng=np.random.default_rng([seed, 1]), **options)
     clusters, members = first["clusters"], first["members"]
@@ -180,7 +178,7 @@ def principal_components(standard: np.ndarray) -> np.ndarray:
     return (left * spread)[:, : np.searchsorted(variance, _VARIANCE_KEPT * variance[-1]) + 1]
 
 
-def _judge(partition: Partition | None, items: pd.DataFrame) -> tuple[Partition | None, str | None]:
+def _judge(partition: Clustering | None, items: pd.DataFrame) -> tuple[Clustering | None, str | None]:
     """Keep a partition only if it shows something: Leiden cuts even one population, with a fair silhouette."""
     if partition is None:
         return None, "One cluster: no neighbour graph splits the spheroids."

@@ -10,8 +10,7 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from screening_assets.heteroid.leiden import Graph, converge, find_communities, mutual_ranks, neighbour_graph
-from screening_assets.parallel import map_in_threads
+from screening_assets.heteroid.leiden import converge, find_communities, mutual_ranks, neighbour_graph, seeded_igraph
 
 NEIGHBOURS = (5, 10, 20, 35, 60, 100)
 RESOLUTIONS = (1.0, 0.6, 0.35, 0.2, 0.1, 0.04, 0.01)
@@ -22,8 +21,9 @@ _GOOD_ENOUGH = 0.6
 _CLEAR_RISE = 0.02
 _GAP_Z = 3.0
 _RESTARTS = 5
-
-Engine = Callable[[Graph, float, np.ndarray], np.ndarray]
+# The first splits try every k. The rest keep the few that served best.
+_SCOUTING_SPLITS = 5
+_KEPT_NEIGHBOURS = 2
 
 
 class Candidate(NamedTuple):
@@ -39,7 +39,7 @@ _Half = tuple[np.ndarray, dict[int, Candidate]]
 
 
 @dataclass(frozen=True)
-class Partition:
+class Clustering:
     """The chosen clusters. `labels`, `silhouettes` and `consistency` have a value per point."""
 
     labels: np.ndarray
@@ -57,8 +57,7 @@ def choose_partition(
     resolutions: Sequence[float] = RESOLUTIONS,
     repeats: int = 100,
     rng: np.random.Generator,
-    engine: Engine = find_communities,
-) -> tuple[Partition | None, pd.DataFrame]:
+) -> tuple[Clustering | None, pd.DataFrame]:
     """Find the number of clusters on training halves, then cluster all points and each test half into that many.
 
     `smooth_points` are the points with their counts spread over the unit interval, so that the step from one whole
@@ -68,26 +67,24 @@ def choose_partition(
     n = len(points)
     distances = cdist(points, points).astype(np.float32)
 
-    def scan(rows: np.ndarray) -> list[Candidate]:
-        return _scan(distances[rows][:, rows], resolutions, engine)
+    halves = [half for _ in range(repeats) for half in np.array_split(rng.permutation(n), 2)]
+    orders = [rng.permutation(n) for _ in range(_RESTARTS)]
 
-    def search_half(rows: np.ndarray) -> tuple[list[tuple], _Half]:
-        candidates = scan(rows)
-        return [candidate[:4] for candidate in candidates], (rows, _best_by_count(candidates))
+    def scan(rows: np.ndarray, neighbours: Sequence[int]) -> list[Candidate]:
+        return _scan(distances[rows][:, rows], neighbours, resolutions)
 
-    searched = map_in_threads(search_half, [h for _ in range(repeats) for h in np.array_split(rng.permutation(n), 2)])
-    tried = [row for rows, _ in searched[::2] for row in rows]
-    training, tests = ([half for _, half in searched[start::2]] for start in (0, 1))
+    with seeded_igraph(int(rng.integers(2**31))):
+        scans = [scan(rows, NEIGHBOURS) for rows in halves[: 2 * _SCOUTING_SPLITS]]
+        kept = _best_neighbours(scans[::2])
+        scans += [scan(rows, kept) for rows in halves[len(scans) :]]
+        restarts = [c._replace(labels=c.labels[np.argsort(order)]) for order in orders for c in scan(order, NEIGHBOURS)]
+    searched = [(rows, _best_by_count(candidates)) for rows, candidates in zip(halves, scans, strict=True)]
+    training, tests = searched[::2], searched[1::2]
+    tried = [candidate[:4] for candidates in scans[::2] for candidate in candidates]
     settings = pd.DataFrame(tried, columns=Candidate._fields[:4]).groupby(["neighbours", "resolution"], as_index=False)
     search = settings.agg({"n_clusters": "median", "silhouette": "mean"})
     search["n_clusters"] = search["n_clusters"].round().astype(int)
 
-    orders = [rng.permutation(n) for _ in range(_RESTARTS)]
-    restarts = [
-        candidate._replace(labels=candidate.labels[np.argsort(order)])
-        for order, candidates in zip(orders, map_in_threads(scan, orders), strict=True)
-        for candidate in candidates
-    ]
     whole = _best_by_count(restarts)
     if not whole:
         return None, search
@@ -106,7 +103,7 @@ def choose_partition(
     labels = converge(graph, chosen.resolution, chosen.labels, seed=int(rng.integers(2**31)))
     if labels.max() == 0:
         return None, search
-    partition = Partition(
+    partition = Clustering(
         labels,
         silhouettes(distances, labels),
         _consistency(labels, tests),
@@ -129,24 +126,39 @@ def silhouettes(distances: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return (nearest - within) / np.maximum(np.maximum(nearest, within), 1e-12) * (others > 0)
 
 
-def _scan(distances: np.ndarray, resolutions: Sequence[float], engine: Engine) -> list[Candidate]:
-    """Partition the graph of each k at each resolution, starting each from the one before."""
+def _scan(distances: np.ndarray, neighbours: Sequence[int], resolutions: Sequence[float]) -> list[Candidate]:
+    """Partition the graph of each k at each resolution, starting each from the finer partition before it."""
     n = len(distances)
     ranks = mutual_ranks(distances)
     scores: dict[bytes, float] = {}
-    candidates = []
-    for k in (k for k in NEIGHBOURS if k <= n / 3):
+    candidates, finest = [], np.arange(n)
+    for k in (k for k in neighbours if k <= n / 3):
         graph = neighbour_graph(ranks, k)
-        labels, count = np.arange(n), n
+        labels, count = finest, n
         for resolution in resolutions:
             if count > 1:
-                labels = engine(graph, resolution, labels)
+                labels = find_communities(graph, resolution, labels)
                 count = int(labels.max()) + 1
+            if resolution == resolutions[0]:
+                finest = labels
             key = labels.tobytes()
             if key not in scores:
                 scores[key] = float(silhouettes(distances, labels).mean()) if count > 1 else np.nan
             candidates.append(Candidate(k, resolution, count, scores[key], labels))
     return candidates
+
+
+def _best_neighbours(scans: list[list[Candidate]]) -> list[int]:
+    """The few values of k that between them find the most good cuts. Of equals, the smaller is the faster."""
+    found: dict[int, set[tuple[int, int]]] = {k: set() for k in NEIGHBOURS}
+    for half, candidates in enumerate(scans):
+        best = {count: candidate.silhouette for count, candidate in _best_by_count(candidates).items()}
+        least = _GOOD_ENOUGH * max(best.values(), default=0)
+        for c in candidates:
+            if c.n_clusters > 1 and c.silhouette >= max(least, best[c.n_clusters] - _CLEAR_RISE):
+                found[c.neighbours].add((half, c.n_clusters))
+    choices = combinations(NEIGHBOURS, _KEPT_NEIGHBOURS)
+    return list(max(choices, key=lambda choice: (len(set().union(*(found[k] for k in choice))), -sum(choice))))
 
 
 def _best_by_count(candidates: list[Candidate]) -> dict[int, Candidate]:

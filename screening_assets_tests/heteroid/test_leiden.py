@@ -4,7 +4,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import silhouette_samples
 from sklearn.neighbors import kneighbors_graph
 
-from screening_assets.heteroid.leiden import converge, find_communities, mutual_ranks, neighbour_graph, to_igraph
+from screening_assets.heteroid.leiden import converge, find_communities, mutual_ranks, neighbour_graph, seeded_igraph
 from screening_assets.heteroid.partitions import silhouettes
 
 
@@ -15,7 +15,7 @@ def cloud(seed, n=200):
 
 def test_the_graph_is_scikit_learns_made_symmetric():
     points = cloud(0)
-    graph = to_igraph(neighbour_graph(mutual_ranks(cdist(points, points)), 7))
+    graph = neighbour_graph(mutual_ranks(cdist(points, points)), 7)
     expected = kneighbors_graph(points, 7).toarray()
     np.testing.assert_array_equal(graph.get_adjacency().data, np.maximum(expected, expected.T))
 
@@ -26,12 +26,14 @@ def test_communities_are_connected_and_as_modular_as_leidenalgs(k, resolution):
     for seed in range(6):
         points = cloud(seed)
         graph = neighbour_graph(mutual_ranks(cdist(points, points)), k)
-        network, start = to_igraph(graph), np.arange(len(points))
-        ours, theirs = find_communities(graph, resolution, start), converge(graph, resolution, start, seed=0)
+        start = np.arange(len(points))
+        with seeded_igraph(seed):
+            ours = find_communities(graph, resolution, start)
+        theirs = converge(graph, resolution, start, seed=0)
         shortfalls.append(
-            network.modularity(theirs, resolution=resolution) - network.modularity(ours, resolution=resolution)
+            graph.modularity(theirs, resolution=resolution) - graph.modularity(ours, resolution=resolution)
         )
-        assert all(network.subgraph(np.flatnonzero(ours == label)).is_connected() for label in set(ours))
+        assert all(graph.subgraph(np.flatnonzero(ours == label)).is_connected() for label in set(ours))
     assert np.mean(shortfalls) < 0.01
 
 
