@@ -161,12 +161,17 @@ def test_a_headers_unit_is_converted(tmp_path, header, name, value, unit):
         ("1,2\n3,4\n", "no header with rows"),
         ("drug;area\nx;1.234\ny;2.500\n", "could be 1.234 or 1234"),
         ("well,area\n1005,3\n", r"not a well.*well = \[\]"),
-        ("drug,Area (µm²)\nx,1\n".encode("cp1252"), "UTF-8"),
     ],
 )
 def test_a_table_that_cannot_be_read_rightly_gets_a_message(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         layout(write(tmp_path, {"features.csv": text}), known=SPHEROID)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_table_reads_alike_in_the_encodings_that_windows_saves(tmp_path, encoding):
+    read = features(write(tmp_path, {"features.csv": "drug,Area (µm²)\nx,1.5\n".encode(encoding)}), known=SPHEROID)
+    assert (rows(read.items, "area"), read.length_unit) == ([1.5], "µm")
 
 
 @pytest.mark.parametrize("n", [2, 300])

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from screening_assets.errors import InputError
 from screening_assets.ingest.platemaps.columns import (
@@ -32,6 +33,10 @@ _BOOKKEEPING = re.compile(
 _FACTOR = re.compile(
     r"date|passage|batch|experiment|exp|run|(?:bio|tech)?(?:logical|nical)?rep(?:licate)?|repeat|donor|patient|clone|genotype|"
     r"(?:seeding|cell)density|cellsperwell|serum|medium|media|coating|substrate|sex|line|strain|operator|temperature"
+)
+_COUNT = re.compile(
+    r"(?:total )?(?:(?:cell|nuclei|nucleus|object)s? count|cell (?:number|num|no)|count (?:cells|nuclei)|"
+    r"(?:n|number of) (?:cells|nuclei|objects))"
 )
 _PREFIXES = {"": 1.0, "k": 1e3, "M": 1e6, "G": 1e9, "c": 1e-2, "m": 1e-3, "µ": 1e-6, "u": 1e-6, "n": 1e-9}
 _LENGTH = r"(?P<length>px|pix(?:els?)?|[µμunmc]m|microns?)(?:\^|\*\*)?[23²³]?"
@@ -65,6 +70,18 @@ def is_factor(header: str) -> bool:
     return bool(_FACTOR.fullmatch(fold(split_bracket(header)[0])))
 
 
+def is_count(header: str) -> bool:
+    """Whether a column counts cells. That is bookkeeping in a row about one cell, and a measurement of a well."""
+    return bool(_COUNT.fullmatch(_words(header).removeprefix("metadata ").removeprefix("image ")))
+
+
+@lru_cache(maxsize=2**14)
+def is_measurement(header: str, *, of_wells: bool = False) -> bool:
+    """Whether a column of numbers, by its name, holds something that was measured."""
+    return (of_wells and is_count(header)) or not (is_bookkeeping(header) or is_factor(header) or meaning(header).ours)
+
+
+@lru_cache(maxsize=2**14)
 def _split_unit(header: str) -> tuple[str, str]:
     name, unit = split_bracket(header)
     if unit is None and (suffix := _UNIT_SUFFIX.fullmatch(name)):
@@ -72,6 +89,7 @@ def _split_unit(header: str) -> tuple[str, str]:
     return name, unit or ""
 
 
+@lru_cache(maxsize=2**14)
 def _length_unit(header: str, unit: str) -> tuple[str | None, float]:
     """µm or px, and the factor from a length in `unit` to it."""
     match = re.fullmatch(_LENGTH, unit.lower().replace(" ", ""))
@@ -107,7 +125,12 @@ def match_known(header: str, known: Sequence[str], *, name: str) -> Feature | No
 
 
 def choose_features(
-    headers: Sequence[str], *, known: Sequence[str] | None, listed: Sequence[str] | None, name: str
+    headers: Sequence[str],
+    *,
+    known: Sequence[str] | None,
+    listed: Sequence[str] | None,
+    name: str,
+    of_wells: bool = False,
 ) -> list[Feature]:
     """The columns that `features` lists; else those with our names; else, with none known, all but bookkeeping."""
 
@@ -120,7 +143,7 @@ def choose_features(
     if listed is not None:
         chosen = [header for feature in listed for header in _listed(feature, headers, known, name)]
     elif known is None:
-        chosen = [h for h in headers if not (is_bookkeeping(h) or is_factor(h) or meaning(h).ours)]
+        chosen = [header for header in headers if is_measurement(header, of_wells=of_wells)]
     else:
         chosen = list(headers)
     features: dict[str, Feature] = {}

@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
@@ -20,13 +21,29 @@ from screening_assets.ingest.numbers import decimal_mark
 from screening_assets.ingest.platemaps.columns import fold, meaning
 from screening_assets.ingest.platemaps.maps import pick_plate
 from screening_assets.ingest.platemaps.sheets import Row, Sheet, filled_rows, under_header, unique_headers, with_units
+from screening_assets.ingest.tables.instruments import TO_WELL_INBOX, is_export
 from screening_assets.ingest.tables.table import Table, from_arrays
 from screening_assets.ingest.text import check_size, decode, decoding, find_delimiter, iter_rows
 from screening_assets.ingest.workbook import is_workbook, read_workbook
 
 _HEADER_WITHIN = 200
+_HEAD_BYTES = 40_000
 _DECIMAL = re.compile(r"-?\d+[.,]\d+(?:[eE][-+]?\d+)?")
 _NUMBER_LIKE = re.compile(r"[-+−]?[\d.,' ]*\d(?:[eE][-+]?\d+)?|nan|-?inf", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Delimited:
+    """A text file in UTF-8, of which only the first filled rows have been split into cells."""
+
+    name: str
+    content: bytes
+    delimiter: str
+    head: list[Row]
+
+    def rows(self) -> list[Row]:
+        """All filled rows."""
+        return filled_rows(iter_rows(self.content.decode(), name=self.name, delimiter=self.delimiter))
 
 
 def read_table(path: Path, *, name: str, plate: str, labels: Sequence[str] = ()) -> Table:
@@ -37,17 +54,39 @@ def read_table(path: Path, *, name: str, plate: str, labels: Sequence[str] = ())
             check_size(name, file.metadata.num_rows * file.metadata.num_columns, MAX_TABLE_CELLS, "cells")
             arrow = file.read(use_threads=False)
             return from_arrays(name, arrow.column_names, [column.combine_chunks() for column in arrow.columns])
-    if is_workbook(path):
-        return _from_workbook(path, name, plate)
+    opened = read_pages(path) if is_workbook(path) else read_delimited(path, name=name)
+    if (pages := [opened.head] if isinstance(opened, Delimited) else opened.values()) and all(map(is_export, pages)):
+        raise InputError(f"{name} is a plate reader's or an Incucyte's export, with numbers for wells. {TO_WELL_INBOX}")
+    if isinstance(opened, Delimited):
+        return from_text(opened, labels=labels)
+    return from_pages(opened, name=name, plate=plate)
+
+
+def read_pages(path: Path) -> dict[str, list[Row]]:
+    """The filled rows of each of a workbook's sheets that has several."""
+    return {title: rows for title, page in read_workbook(path).items() if len(rows := filled_rows(page)) > 1}
+
+
+def read_delimited(path: Path, *, name: str) -> Delimited:
+    """Open a text file, which may be gzipped."""
     if path.suffix.lower() != ".gz":
         check_size(name, path.stat().st_size, MAX_TABLE_BYTES, "bytes")
-        return _from_text(path.read_bytes(), name, labels)
-    with path.open("rb") as stream, decoding(name, "gzip"), gzip.open(stream) as unpacked:
-        size = 0
-        while block := unpacked.read(2**24):
-            check_size(name, size := size + len(block), MAX_TABLE_BYTES, "bytes or more when unpacked")
-        unpacked.seek(0)
-        return _from_text(unpacked.read(), name, labels)
+        content = path.read_bytes()
+    else:
+        with path.open("rb") as stream, decoding(name, "gzip"), gzip.open(stream) as unpacked:
+            size = 0
+            while block := unpacked.read(2**24):
+                check_size(name, size := size + len(block), MAX_TABLE_BYTES, "bytes or more when unpacked")
+            unpacked.seek(0)
+            content = unpacked.read()
+    content = content if content.isascii() else decode(content, name=name).encode()
+    lines = list(islice(io.BytesIO(content), _HEADER_WITHIN))
+    # A few rows show as much as many where there are hundreds of columns, and reading them cell by cell is slow.
+    n_lines = int(np.searchsorted(np.cumsum(list(map(len, lines))), _HEAD_BYTES)) + 4
+    head = b"".join(lines[:n_lines]).decode()
+    delimiter = find_delimiter(head)
+    rows = filled_rows(islice(iter_rows(head, name=name, delimiter=delimiter), _HEADER_WITHIN))
+    return Delimited(name, content, delimiter, rows)
 
 
 def _from_sheet(sheet: Sheet) -> Table:
@@ -56,8 +95,8 @@ def _from_sheet(sheet: Sheet) -> Table:
     return Table(sheet.name, columns, numbers, sheet.delimiter)
 
 
-def _from_workbook(path: Path, name: str, plate: str) -> Table:
-    pages = {title: rows for title, page in read_workbook(path).items() if len(rows := filled_rows(page)) > 1}
+def from_pages(pages: dict[str, list[Row]], *, name: str, plate: str) -> Table:
+    """The table on the sheet that is named after the plate, is called "features", or holds most of the numbers."""
     own = pick_plate(pages, plate) or next((title for title in pages if title.lower() == "features"), None)
     sizes = {
         title: sum(bool(_NUMBER_LIKE.fullmatch(c)) for _, cells in rows for c in cells) for title, rows in pages.items()
@@ -70,16 +109,13 @@ def _from_workbook(path: Path, name: str, plate: str) -> Table:
     return _from_sheet(under_header(name, header, rows[top + 1 :], delimiter=""))
 
 
-def _from_text(content: bytes, name: str, labels: Sequence[str]) -> Table:
-    head = decode(b"".join(islice(io.BytesIO(content), _HEADER_WITHIN)), name=name)
-    delimiter = find_delimiter(head)
-    rows = filled_rows(islice(iter_rows(head, name=name, delimiter=delimiter), _HEADER_WITHIN))
-    top, header = _find_header(rows, name)
-    if table := _read_regular(content, name, header, rows[top:], delimiter, labels):
+def from_text(file: Delimited, *, labels: Sequence[str] = ()) -> Table:
+    """The table in a text file. The columns in `labels` keep their text."""
+    top, header = _find_header(file.head, file.name)
+    if table := _read_regular(file.content, file.name, header, file.head[top:], file.delimiter, labels):
         return table
     # Row by row, which copes with an untidy file and can name the row at fault.
-    rows = filled_rows(iter_rows(decode(content, name=name), name=name, delimiter=delimiter))
-    return _from_sheet(under_header(name, header, rows[top + 1 :], delimiter=delimiter))
+    return _from_sheet(under_header(file.name, header, file.rows()[top + 1 :], delimiter=file.delimiter))
 
 
 def _read_regular(

@@ -13,16 +13,18 @@ from screening_assets.errors import InputError, some
 from screening_assets.ingest.listing import IMAGE_SUFFIXES, Listing
 from screening_assets.ingest.options import ReadOptions
 from screening_assets.ingest.platemaps.columns import Columns, find_columns, fold, is_metadata, named_columns
-from screening_assets.ingest.platemaps.entries import is_total, own_plate
 from screening_assets.ingest.platemaps.sheets import Sheet
 from screening_assets.ingest.tables.cellprofiler import NO_OBJECTS, assemble, image_file_column, read_sqlite
 from screening_assets.ingest.tables.features import Feature, choose_features, is_bookkeeping, is_factor
 from screening_assets.ingest.tables.files import read_table
+from screening_assets.ingest.tables.instruments import TO_WELL_INBOX
+from screening_assets.ingest.tables.rows import own_rows
 from screening_assets.ingest.tables.table import Table
-from screening_assets.ingest.wells import parse_well
+from screening_assets.ingest.tables.well_files import read_well_files
 
 _OBJECT_NUMBERS = ("object", "objectnumber", "objectno", "objectid", "label")
 _MOST_LEVELS = 24
+_FEWEST_WELLS = 6
 _TRUTH = {"true", "false", "yes", "no", "wahr", "falsch", ""}
 
 
@@ -51,13 +53,18 @@ class Supplied:
 
 
 def read_features(listing: Listing, *, plate: str, options: ReadOptions, known: Sequence[str] | None) -> FeatureTable:
-    """Read a plate's feature table. An object with a missing value in a used column is flagged."""
+    """Read a plate's feature table. An object is flagged if it lacks any value, and a well if it lacks all."""
     supplied = read_supplied(listing, plate=plate, options=options, known=known)
     table = supplied.table
     status, reason = np.array(["ok"], object).repeat(len(table)), np.empty(len(table), object)
-    for feature in reversed(supplied.features):
-        missing = ~np.isfinite(supplied.values[feature.name])
-        status[missing], reason[missing] = "missing_value", f'"{feature.header}" has no finite number for this object.'
+    if listing.kind == "wells":
+        missing = ~np.isfinite(list(supplied.values.values())).any(axis=0)
+        status[missing], reason[missing] = "missing_value", "The file has no number for this well."
+    else:
+        for feature in reversed(supplied.features):
+            missing = ~np.isfinite(supplied.values[feature.name])
+            status[missing] = "missing_value"
+            reason[missing] = f'"{feature.header}" has no finite number for this object.'
     # A table that `screening segment` wrote has flags of its own.
     if {"status", "reason"} <= table.columns.keys() and "ok" in table.levels("status")[1]:
         given, why = (np.array(table.cells(header), object) for header in ("status", "reason"))
@@ -98,28 +105,27 @@ def length_unit(supplied: Supplied, *, known: Sequence[str] | None) -> str | Non
 def read_supplied(listing: Listing, *, plate: str, options: ReadOptions, known: Sequence[str] | None) -> Supplied:
     """Open a plate's feature table, and tell its measurements from the columns that describe them."""
     notes: list[str] = []
-    table = _without_totals(_open(listing, plate, options, notes))
+    of_wells = listing.kind == "wells"
+    if of_wells:
+        table = read_well_files(listing, plate=plate, options=options, notes=notes)
+    else:
+        table = own_rows(_open(listing, plate, options, notes), plate=plate, options=options)
     headers = list(table.columns)
     columns = find_columns(headers, table.cells, options=options, name=table.name)
     if "file" not in columns and "file" not in options.columns and (file := _file_column(table)):
         columns["file"] = [file]
-    if "plate" in columns:
-        codes, plates = table.levels(columns["plate"][0])
-        if own := own_plate(plates, [plate], header=columns["plate"][0], name=table.name):
-            is_own = np.array([name.casefold() == own.casefold() for name in plates])
-            table = table.take(np.flatnonzero(is_own[codes]))
-    if not len(table):
-        raise InputError(f"{table.name} has no rows of measurements. Export it again.")
 
     ours = list(dict.fromkeys(header for chosen in columns.values() for header in chosen))
     spare = [header for header in headers if header not in ours and header != NO_OBJECTS]
-    features = choose_features(spare, known=known, listed=options.features, name=table.name)
+    features = choose_features(spare, known=known, listed=options.features, name=table.name, of_wells=of_wells)
     if known is None and options.features is None:
         features = [feature for feature in features if table.is_numeric(feature.header)]
-    source_of, first = _group(table, ours)
-    values, descriptive = _measurements(
-        table, features, source_of, first, known is None and options.features is None, notes
-    )
+    source_of, first = table.groups(ours)
+    guessed = known is None and options.features is None and not of_wells
+    values, descriptive = _measurements(table, features, source_of, first, guessed, notes)
+    # One spheroid to a well is usual, but a table without its features, or with one cell to a well, is about wells.
+    if not of_wells and (known is None or not values) and _has_a_row_per_well(table, columns, first):
+        raise InputError(f"{table.name} has one row for each well, not for each object. {TO_WELL_INBOX}")
     if not values:
         expected = (
             f" Columns are used if they are called {some(known, 20)}." if known and options.features is None else ""
@@ -135,7 +141,7 @@ def read_supplied(listing: Listing, *, plate: str, options: ReadOptions, known: 
     has_places = bool(columns.keys() & {"well", "row", "file"})
     if splits := [h for h in labels if (is_factor(h) or not has_places) and _has_few_levels(table, h)]:
         ours += splits
-        source_of, first = _group(table, ours)
+        source_of, first = table.groups(ours)
     carried = [
         header for header in labels if header not in ours and _is_constant(table.levels(header)[0], source_of, first)
     ]
@@ -148,6 +154,11 @@ def read_supplied(listing: Listing, *, plate: str, options: ReadOptions, known: 
     sheet = Sheet(table.name, [*ours, *carried], rows, places, table.delimiter, form="feature table")
     keys = [_key(row[: len(ours)], ours, columns) for row in rows]
     return Supplied(table, columns, [f for f in features if f.name in values], values, sheet, keys, source_of, notes)
+
+
+def _has_a_row_per_well(table: Table, columns: Columns, first: NDArray[np.int64]) -> bool:
+    numbered = any(fold(header) in _OBJECT_NUMBERS for header in table.columns) or "specimen" in columns
+    return bool(columns.keys() & {"well", "row"}) and len(first) == len(table) >= _FEWEST_WELLS and not numbered
 
 
 def _file_column(table: Table) -> str | None:
@@ -185,31 +196,6 @@ def _open(listing: Listing, plate: str, options: ReadOptions, notes: list[str]) 
         return read_table(path, name=name, plate=plate, labels=labels)
 
     return assemble({file: partial(read, file) for file in files}, name=plate, wanted=wanted, notes=notes)
-
-
-def _without_totals(table: Table) -> Table:
-    """A table without the rows at its end that sum up or annotate the others."""
-    tail = table.take(np.arange(max(len(table) - 12, 0), len(table)))
-    rows = list(zip(*map(tail.cells, list(tail.columns)[:50]), strict=True))
-    n_dropped = 0
-    for row in reversed(rows):
-        filled = [cell for cell in row if cell]
-        is_note = len(filled) == 1 and len(row) > 2 and row[0] and not row[0][0].isdigit() and not parse_well(row[0])
-        if not (is_note or any(map(is_total, filled[:2]))):
-            break
-        n_dropped += 1
-    return table.take(np.arange(len(table) - n_dropped)) if 0 < n_dropped < len(rows) else table
-
-
-def _group(table: Table, headers: Sequence[str]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Each row's group by its cells in some columns, and each group's first row."""
-    group = np.zeros(len(table), np.int64)
-    for header in headers:
-        codes, levels = table.levels(header)
-        group = pd.factorize(group * len(levels) + codes)[0]
-    first = np.zeros(group.max() + 1, np.int64)
-    first[group[::-1]] = np.arange(len(group))[::-1]
-    return group, first
 
 
 def _is_constant(values: NDArray[np.generic], group: NDArray[np.int64], first: NDArray[np.int64]) -> bool:

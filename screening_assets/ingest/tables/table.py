@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
@@ -32,8 +33,10 @@ class Table:
     def take(self, rows: NDArray[np.int64]) -> "Table":
         """Some of the rows."""
         indices = pa.array(rows)
-        columns = {header: column.take(indices) for header, column in self.columns.items()}
-        return replace(self, columns=columns, row_numbers=self.row_numbers[rows])
+        taken = pa.RecordBatch.from_pydict(self.columns).take(indices)
+        return replace(
+            self, columns=dict(zip(self.columns, taken.columns, strict=True)), row_numbers=self.row_numbers[rows]
+        )
 
     def levels(self, header: str) -> tuple[NDArray[np.int64], list[str]]:
         """A column as text: for each row, its position among the distinct cleaned cells, and those cells."""
@@ -50,12 +53,27 @@ class Table:
         codes, levels = self.levels(header)
         return np.array(levels, object)[codes].tolist()
 
+    def cell(self, header: str, row: int) -> str:
+        """One cell as text."""
+        column = self.columns[header]
+        return _text(column[row].as_py(), column.type == pa.float32())
+
+    def groups(self, headers: Sequence[str]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Each row's group by its cells in some columns, and each group's first row."""
+        group = np.zeros(len(self), np.int64)
+        for header in headers:
+            codes, levels = self.levels(header)
+            group = pd.factorize(group * len(levels) + codes)[0]
+        first = np.zeros(group.max() + 1, np.int64)
+        first[group[::-1]] = np.arange(len(group))[::-1]
+        return group, first
+
     def numbers(self, header: str) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
         """A column as floats, and which of its cells hold other text."""
         column = self.columns[header]
         if pa.types.is_string(column.type):
             return parse_numbers(column, mark=self._mark, where=f'{self.name}, column "{header}"')
-        return pc.cast(column, pa.float64(), safe=False).to_numpy(zero_copy_only=False), np.zeros(len(self), bool)
+        return column.to_numpy(zero_copy_only=False).astype(np.float64, copy=False), np.zeros(len(self), bool)
 
     def is_numeric(self, header: str) -> bool:
         """Whether a column holds numbers, give or take a few stray words."""
