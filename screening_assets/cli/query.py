@@ -1,12 +1,15 @@
 """Looking at results: `screening status`, `sql` and `export`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from screening_assets.cli.console import StudyPath, print_table
+
+RawCsv = Annotated[
+    bool, typer.Option("--raw", help="CSV for programs: text like =1+1 gets no apostrophe to keep it from running.")
+]
 
 
 def status(folder: StudyPath) -> None:
@@ -32,13 +35,15 @@ def sql(
     folder: StudyPath,
     query: Annotated[str, typer.Argument(help="DuckDB SQL. SHOW TABLES lists the views.", show_default=False)],
     csv: Annotated[bool, typer.Option("--csv", help="Print CSV, with every digit.")] = False,
+    raw: RawCsv = False,
 ) -> None:
     """Query the results. Each table is a view named <assay>_<asset>."""
     from screening_assets.api import Study
+    from screening_assets.study.csv_file import print_csv
 
     rows = Study.open(folder).sql(query)
-    if csv:
-        rows.to_csv(sys.stdout, index=False, lineterminator="\n")
+    if csv or raw:
+        print_csv(rows, raw=raw)
     else:
         print_table(rows)
 

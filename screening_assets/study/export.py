@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from screening_assets import atomic
+from screening_assets import atomic, own_files
 from screening_assets.errors import UsageError
 from screening_assets.study.arrow import as_it_is
 from screening_assets.study.csv_file import write_csv
@@ -29,7 +29,11 @@ def export(study: StudyFolder, out: str | os.PathLike[str]) -> Path:
     if not any(study.store.keys(table) for table in study.catalog.tables.values() if table.name == "plate_map"):
         raise UsageError(f"{study.root} has no results yet. Run `screening run` on it first.")
     try:
-        {".xlsx": _export_workbook, ".h5ad": write_h5ad}.get(suffix, _export_folder)(study, path)
+        if write := {".xlsx": _export_workbook, ".h5ad": write_h5ad}.get(suffix):
+            with own_files.writing(path.parent, [path]):
+                write(study, path)
+        else:
+            _export_folder(study, path)
     except OSError as error:
         raise UsageError(f"Cannot write {out}: {error.strerror or error}. Close it, or choose another.") from error
     return path
@@ -54,14 +58,15 @@ def _tables(study: StudyFolder) -> Iterator[tuple[str, pd.DataFrame]]:
 
 
 def _export_folder(study: StudyFolder, folder: Path) -> None:
-    written = set()
-    for name, frame in _tables(study):
-        write_csv(frame, folder / f"{name}.csv")
-        written.add(name)
-    # An earlier export's table that is empty now would otherwise pass for a current one.
-    for name in {*study.catalog.tables, *(f"{assay}_well_profiles" for assay in study.assays), "left_out"} - written:
-        if (stale := folder / f"{name}.csv").exists():
-            stale.replace(stale.with_suffix(".csv.old"))
+    names = [*study.catalog.tables, *(f"{assay}_well_profiles" for assay in study.assays), "left_out", "columns"]
+    paths = {name: folder / f"{name}.csv" for name in names}
+    with own_files.writing(folder, paths.values()):
+        for name, frame in _tables(study):
+            write_csv(frame, paths.pop(name))
+        # An earlier export's table that is empty now would otherwise pass for a current one.
+        for stale in (path for path in paths.values() if path.exists()):
+            with own_files.writing(folder, [old := stale.with_suffix(".csv.old")]):
+                stale.replace(old)
 
 
 def _export_workbook(study: StudyFolder, path: Path) -> None:

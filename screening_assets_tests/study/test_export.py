@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 from openpyxl.utils.escape import unescape
 
-from screening_assets import Study
+from screening_assets import Study, own_files
 from screening_assets.assays.registry import open_study
 from screening_assets.errors import UsageError
 from screening_assets.study.csv_file import write_csv
@@ -81,7 +81,8 @@ def test_the_csv_folder_keeps_every_item_and_explains_its_columns(study, tmp_pat
 
 
 def test_a_table_left_by_an_earlier_export_is_set_aside(study, tmp_path):
-    (tmp_path / "cell_hits.csv").write_text("earlier")
+    with own_files.writing(tmp_path, [tmp_path / "cell_hits.csv"]):
+        (tmp_path / "cell_hits.csv").write_text("earlier")
     export(study, tmp_path)
     assert [path.read_text() for path in tmp_path.glob("cell_hits*") if path.suffix == ".old"] == ["earlier"]
     assert not (tmp_path / "cell_hits.csv").exists()

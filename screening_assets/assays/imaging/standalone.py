@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
+from screening_assets import own_files
 from screening_assets.assays.imaging.measuring import ImageJob, measure_images, outline_images
 from screening_assets.errors import UsageError
 from screening_assets.ingest.images.pixels import read_header
@@ -68,10 +69,12 @@ def segment_images(
         return stack([measure_images(good, assay=assay, **options), failed] if good else [failed])
 
     size = min(_BATCH, -(-len(jobs) // 4))
-    features = stack(map_in_threads(process, (jobs[start : start + size] for start in range(0, len(jobs), size))))
-    features.insert(0, "file", features.pop("source"))
-    features = features.sort_values("file", kind="stable", ignore_index=True)
-    write_csv(features, out / "features.csv")
+    pictures = [path for job in jobs for path in (job.mask, job.overlay) if path]
+    with own_files.writing(out, [out / "features.csv", *pictures]):
+        features = stack(map_in_threads(process, (jobs[start : start + size] for start in range(0, len(jobs), size))))
+        features.insert(0, "file", features.pop("source"))
+        features = features.sort_values("file", kind="stable", ignore_index=True)
+        write_csv(features, out / "features.csv")
     return features
 
 
