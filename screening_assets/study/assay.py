@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
-from typing import Any, Literal
+from typing import Any
 
+from screening_assets.ingest.listing import Kind
 from screening_assets.study.schema import Table
 from screening_assets.study.settings import AssaySettings, settings_model
 from screening_assets.study.tables.inputs import plate_map_table, sources_table
@@ -33,7 +34,7 @@ class Assay:
     """Each specimen's cluster or score."""
     files: Table | None = None
     """A row per raw file, with its hash."""
-    raw: Literal["images", "curves"] = "images"
+    raw: Kind = "images"
     known_features: tuple[str, ...] | None = None
     """The columns taken from a supplied table. Default: any numeric one."""
     demo: str | None = None
