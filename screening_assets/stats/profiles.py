@@ -48,7 +48,7 @@ class ControlSpace:
 
     @classmethod
     def fit(cls, values: np.ndarray, plate: np.ndarray, n_plates: int) -> "ControlSpace":
-        """From the controls' profiles. Their SD is pooled over plates, and their covariance shrunk halfway to a sphere."""
+        """The controls' SD is pooled over plates, and their covariance is shrunk halfway to a sphere."""
         centres = np.array([column_medians(values[rows]) for rows in members(plate, n_plates)])
         centred = values - centres[plate]
         df = np.isfinite(centred).sum(axis=0) - np.isfinite(centres).sum(axis=0)
