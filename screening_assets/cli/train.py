@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from screening_assets.cli.console import print_table, stderr
+from screening_assets.cli.query import RawCsv
 from screening_assets.cli.segment import ImageAssay
 from screening_assets.errors import UsageError
 
@@ -89,6 +90,7 @@ def evaluate(
     folds: Annotated[int, typer.Option(min=2, help="Folds of the cross-validation.")] = 5,
     repeats: Annotated[int, typer.Option(min=1, help="Repeats of the cross-validation. The paper made 10.")] = 2,
     csv: Annotated[bool, typer.Option("--csv", help="Print the scores of each image as CSV.")] = False,
+    raw: RawCsv = False,
     steps: Steps = None,
     minutes: Minutes = None,
     batch_size: BatchSize = 32,
@@ -103,6 +105,7 @@ def evaluate(
     from screening_assets.segmentation.progress import progress_bar
     from screening_assets.segmentation.scores import METRICS
     from screening_assets.segmentation.training import TrainingOptions
+    from screening_assets.study.csv_file import print_csv
 
     if model and architecture:
         raise UsageError("Give --model to score trained models, or --architecture to cross-validate, but not both.")
@@ -125,8 +128,8 @@ def evaluate(
             folders = {name: bundled_model(assay) if name == "bundled" else Path(name) for name in model or ["bundled"]}
             scores = score_models(assay.value, folders, examples, device=device, progress=progress)
             fair = scores[~scores["trained_on"]]
-    if csv:
-        print(scores.to_csv(index=False, lineterminator="\n"), end="")
+    if csv or raw:
+        print_csv(scores, raw=raw)
         return
     print_table(scores, digits=3)
     if len(fair) < len(scores):

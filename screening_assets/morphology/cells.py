@@ -1,5 +1,7 @@
 """The 14 parameters of each cell: the individual data (iD) of Imai et al. 2022."""
 
+from collections.abc import Collection
+
 import cv2
 import numpy as np
 import pandas as pd
@@ -37,8 +39,10 @@ _REASONS = {
 }
 
 
-def measure_cells(image: np.ndarray, labels: np.ndarray, *, pixel_size_um: float | None = None) -> pd.DataFrame:
-    """Measure each labelled cell of a grey image, with its holes filled.
+def measure_cells(
+    image: np.ndarray, labels: np.ndarray, *, pixel_size_um: float | None = None, cut: Collection[int] = ()
+) -> pd.DataFrame:
+    """Measure each labelled cell of a grey image, with its holes filled. `cut` are the labels that reach a field stop.
 
     Returns a row per label: `object`, `status` (`ok`, `border` or `debris`), `reason`, the bounding box in pixels
     (`box_top`, `box_left`, `box_bottom`, `box_right`), `PARAMETERS` (NaN unless `ok`) and `length_unit`. An image with
@@ -55,7 +59,7 @@ def measure_cells(image: np.ndarray, labels: np.ndarray, *, pixel_size_um: float
         row = {"object": nothing["box_top"], "status": "empty", "reason": _REASONS["empty"], **nothing}
         return pd.DataFrame(row | {"length_unit": unit})
 
-    status = _status(shapes, labels.shape)
+    status = _status(shapes, labels.shape, cut)
     values = shapes | measure_interiors(flatten_background(image, labels), labels, shapes)
     values = {name: np.where(status == "ok", column, np.nan) for name, column in values.items()}
     scale = pixel_size_um or 1.0
@@ -97,10 +101,10 @@ def fill_holes(labels: np.ndarray) -> np.ndarray:
     return filled
 
 
-def _status(shapes: dict[str, np.ndarray], size: tuple[int, ...]) -> np.ndarray:
+def _status(shapes: dict[str, np.ndarray], size: tuple[int, ...], cut: Collection[int]) -> np.ndarray:
     area = shapes["area"]
     on_border = (shapes["top"] == 0) | (shapes["left"] == 0) | (shapes["bottom"] == size[0])
-    on_border |= shapes["right"] == size[1]
+    on_border |= (shapes["right"] == size[1]) | np.isin(shapes["label"], list(cut))
     debris = (area < _SMALLEST_AREA_PX) | (shapes["minor_axis_length"] < 1) | (shapes["perimeter"] == 0)
     if not debris.all():
         debris |= area < _SMALLEST_SHARE_OF_MEDIAN_AREA * np.median(area[~debris])

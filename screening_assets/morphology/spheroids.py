@@ -1,6 +1,6 @@
 """HETEROID's shape features (Vaidyanathan et al. 2021), measured on a label image."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import cv2
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from screening_assets.morphology import BOX
+from screening_assets.morphology.appearance import APPEARANCE
 from screening_assets.morphology.geometry import measure_shapes, outline_length
 
 # Each feature, with the power of length that it carries.
@@ -29,7 +30,7 @@ _DIMENSIONS = {
     "n_colonies": 0,
 }
 FEATURES = tuple(_DIMENSIONS)
-_MEASURED = _DIMENSIONS | {"total_area": 2}
+_MEASURED = _DIMENSIONS | {"total_area": 2, "diameter": 1, "volume": 3} | dict.fromkeys(APPEARANCE, 0)
 SPECK_SHARE = 0.025
 _SMALLEST_PX = 12
 
@@ -52,15 +53,19 @@ def measure_spheroids(
     pixel_size_um: float | None = None,
     objects: Literal["largest", "each"] = "largest",
     min_area_px: float | None = None,
+    appearance: Mapping[int, Sequence[float]] | None = None,
+    cut: Collection[int] = (),
 ) -> pd.DataFrame:
     """Measure the image's largest colony or, with `objects="each"`, the largest piece of every label.
 
     A colony is a connected piece of one label. Pieces and holes under `min_area_px` are specks and pinholes, and are
     ignored. The default is 2.5% of the largest colony's area (of the mean area, for specks with `objects="each"`).
 
-    Returns a row per spheroid: `object` (its label), `status`, `reason`, the 15 `FEATURES`, `length_unit`, and the
-    `total_area` and the `BOX` (in pixels) of all its colonies. A spheroid cut by the frame is `on_border` and has no
-    features. An image with no spheroid gives one `empty` row.
+    `appearance` is what `measure_appearance` found in the image, and `cut` the labels that reach a field stop.
+
+    Returns a row per spheroid: `object` (its label), `status`, `reason`, the 15 `FEATURES`, `diameter`, `volume`, the
+    `APPEARANCE`, `length_unit`, and the `total_area` and the `BOX` (in pixels) of all its colonies. A spheroid cut by
+    the frame is `on_border` and has no features. An image with no spheroid gives one `empty` row.
     """
     if objects not in ("largest", "each"):
         raise ValueError(f'objects must be "largest" or "each", not {objects!r}.')
@@ -70,7 +75,10 @@ def measure_spheroids(
     spheroids: dict[int, list[_Colony]] = {}
     for colony in colonies:
         spheroids.setdefault(colony.label if objects == "each" else 0, []).append(colony)
-    rows = [_describe(pieces, labels.shape, min_area_px) for pieces in spheroids.values()]
+    rows = [_describe(pieces, labels.shape, min_area_px, cut) for pieces in spheroids.values()]
+    for row in rows:
+        if appearance and row["status"] == "ok":
+            row.update(zip(APPEARANCE, appearance[row["object"]], strict=True))
     rows = rows or [{"status": "empty", "reason": "No spheroid was found in the image."}]
 
     def column(name: str, missing: object = np.nan) -> list[Any]:
@@ -105,11 +113,13 @@ def _find_colonies(
     return [colony for colony in colonies if colony.area >= floor]
 
 
-def _describe(colonies: list[_Colony], frame: tuple[int, ...], min_area_px: float | None) -> dict[str, Any]:
+def _describe(
+    colonies: list[_Colony], frame: tuple[int, ...], min_area_px: float | None, cut: Collection[int]
+) -> dict[str, Any]:
     main = max(colonies, key=lambda colony: colony.area)
     boxes = np.array([colony.box for colony in colonies])
     row = {"object": main.label, **dict(zip(BOX, (*boxes[:, :2].min(0), *boxes[:, 2:].max(0)), strict=True))}
-    if 0 in main.box[:2] or main.box[2] == frame[0] or main.box[3] == frame[1]:
+    if 0 in main.box[:2] or main.box[2] == frame[0] or main.box[3] == frame[1] or main.label in cut:
         return row | {"status": "on_border", "reason": "The spheroid touches the edge of the image, so it may be cut."}
     features = _measure(main.pixels, min_area_px)
     total_area = features["actual_area"] + sum(colony.area for colony in colonies if colony is not main)
@@ -129,15 +139,20 @@ def _measure(pixels: np.ndarray, min_area_px: float | None) -> dict[str, float]:
     actual_area = area - holes.sum()
     (contour,), _ = cv2.findContours(filled, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     perimeter = outline_length(contour)
+    # A row of single pixels has no second moment across it, but is still one pixel wide.
+    aspect_ratio = max(shape["major_axis_length"], 1) / max(shape["minor_axis_length"], 1)
+    diameter = np.sqrt(4 * area / np.pi)
     return {name: shape[name] for name in _DIMENSIONS if name in shape} | {
         "perimeter": perimeter,
         "solidity": area / shape["convex_area"],
         "extent": area / pixels.size,
         "circularity": 4 * np.pi * area / perimeter**2,
-        # A row of single pixels has no second moment across it, but is still one pixel wide.
-        "aspect_ratio": max(shape["major_axis_length"], 1) / max(shape["minor_axis_length"], 1),
+        "aspect_ratio": aspect_ratio,
         "actual_area": actual_area,
         "actual_equivalent_diameter": np.sqrt(4 * actual_area / np.pi),
         "actual_circularity": 4 * np.pi * actual_area / perimeter**2,
         "n_holes": len(holes),
+        "diameter": diameter,
+        # π/6 × length × width², for the ellipse of this area and these proportions.
+        "volume": np.pi / 6 * diameter**3 / np.sqrt(aspect_ratio),
     }

@@ -100,10 +100,12 @@ def _epochs_without_gain(history: Sequence[dict[str, float]]) -> int:
 
 
 def _resume(checkpoint: Path, identity: str, variables: Sequence[Any]) -> tuple[list[dict[str, float]], list]:
-    """Restore the variables, and return the history and the best weights so far. Another run's file is ignored."""
-    if not checkpoint.exists():
+    """Restore the variables; return the history and the best weights so far. A foreign or damaged file is ignored."""
+    try:
+        opened = safetensors.safe_open(checkpoint, "numpy")
+    except (FileNotFoundError, safetensors.SafetensorError):
         return [], []
-    with safetensors.safe_open(checkpoint, "numpy") as saved:
+    with opened as saved:
         if saved.metadata()["identity"] != identity:
             return [], []
         for i, variable in enumerate(variables):

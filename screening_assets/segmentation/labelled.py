@@ -1,6 +1,7 @@
 """A lab's labelled images: `images/` and `masks/` with the same names."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
@@ -9,10 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from screening_assets.errors import UsageError, some
-from screening_assets.ingest.images.masks import pair_masks, read_mask
+from screening_assets.ingest.images.masks import bare_name, pair_masks, read_mask
 from screening_assets.ingest.images.pixels import read_image
 from screening_assets.ingest.listing import list_plate
 from screening_assets.parallel import map_in_threads
+from screening_assets.segmentation.framing import find_view
+from screening_assets.segmentation.mask_file import masks_that_count, number_pieces
 from screening_assets.segmentation.scaling import clean
 
 
@@ -40,7 +43,13 @@ class Example:
     def read(self) -> tuple[np.ndarray, np.ndarray]:
         """The image, and its labels numbered from 1."""
         labels = read_mask(self.mask)
-        return clean(read_image(self.image)), _renumbered(labels)
+        return read_image(self.image), _renumbered(labels)
+
+    def for_training(self) -> tuple[np.ndarray, np.ndarray]:
+        """The image as a network will be shown it, and its labels, each in one piece."""
+        image, labels = self.read()
+        view = find_view(image)
+        return clean(view.image), number_pieces(labels[view.box] * (True if view.visible is None else view.visible))
 
 
 Split = tuple[list[Example], list[Example]]
@@ -56,6 +65,7 @@ def find_examples(folder: Path) -> list[Example]:
     images = [path for path in images if path.lower().startswith("images/")] or images
     if not images or not masks:
         raise UsageError(f"{folder} holds no {'masks' if images else 'images'}. {layout}")
+    images, masks = _without_drafts(folder, images, masks)
     pairs = pair_masks(images, masks)
     if alone := [path for path in images if path not in pairs]:
         raise UsageError(
@@ -71,6 +81,18 @@ def find_examples(folder: Path) -> list[Example]:
     if not any(example.has_objects for example in examples):
         raise UsageError(f"Every mask in {folder} is empty. Objects must be non-zero, on a background of 0.")
     return examples
+
+
+def _without_drafts(folder: Path, images: list[str], masks: list[str]) -> tuple[list[str], list[str]]:
+    """Leave out the drafts of `screening correct` that have been replaced, and the images that are still blank."""
+    by_name = defaultdict(list)
+    for mask in masks:
+        by_name[bare_name(mask)].append(folder / mask)
+    kept = {name: masks_that_count(paths) for name, paths in by_name.items()}
+    return (
+        [image for image in images if kept.get(bare_name(image), True)],
+        [mask for mask in masks if folder / mask in kept[bare_name(mask)]],
+    )
 
 
 def deal(examples: Sequence[Example], folds: int, rng: np.random.Generator) -> list[Split]:

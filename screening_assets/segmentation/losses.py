@@ -13,7 +13,7 @@ def foreground_loss(truth: Any, output: Any) -> Any:
 
 
 def object_loss(truth: Any, output: Any, *, flow_weight: float) -> Any:
-    """The small network's loss, over its eight channels and the same last channel of `truth`."""
+    """The small network's loss, over its eight channels. The last channel of `truth` weights each pixel."""
     inside = ops.mean(truth[..., 4:8], axis=-1)
     foreground = ops.mean(ops.binary_crossentropy(truth[..., 4:8], output[..., 4:], from_logits=True), axis=-1)
     core = ops.binary_crossentropy(truth[..., CORE], output[..., CORE], from_logits=True)

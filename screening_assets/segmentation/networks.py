@@ -33,7 +33,7 @@ def _variables(network: keras.Model) -> dict[str, keras.Variable]:
     return {f"{layer.name}/{variable.name}": variable for layer in network.layers for variable in layer.weights}
 
 
-def small_unet() -> keras.Model:
+def small_unet(*, refined: bool = True) -> keras.Model:
     """A strided U-Net whose output has half the input's resolution.
 
     Its eight channels are the maps of `targets.object_maps`, then the foreground logits of the 2×2 input pixels.
@@ -41,10 +41,15 @@ def small_unet() -> keras.Model:
 
     def convolve(x: Any, name: str, width: int, size: int, stride: int) -> Any:
         x = layers.Conv2D(width, size, strides=stride, padding="same", use_bias=False, name=name)(x)
-        return layers.ReLU()(layers.BatchNormalization(momentum=0.95, epsilon=NORM_EPSILON, name=f"{name}_norm")(x))
+        # The decoder's residual layers start small, so that training can continue from weights that lack them.
+        gain = keras.initializers.Constant(0.1 if name.startswith("refine") else 1.0)
+        norm = layers.BatchNormalization(
+            momentum=0.95, epsilon=NORM_EPSILON, gamma_initializer=gain, name=f"{name}_norm"
+        )
+        return layers.ReLU()(norm(x))
 
     image = keras.Input((None, None, 2))
-    x = wire(image, convolve, lambda coarse, fine: layers.UpSampling2D()(coarse) + fine)
+    x = wire(image, layer=convolve, add=ops.add, double=lambda x: layers.UpSampling2D()(x), refined=refined)
     return keras.Model(image, layers.Conv2D(8, 3, padding="same", dtype="float32", name="head")(x))
 
 

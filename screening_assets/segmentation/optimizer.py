@@ -13,6 +13,7 @@ class OrthogonalMomentum(keras.optimizers.Adam):
         if len(variable.shape) < 4 or variable.shape[-1] <= 8:
             super().update_step(gradient, variable, learning_rate)
             return
+        # Keras has no public way to a variable's Adam state. Sharing it keeps one list of variables to checkpoint.
         momentum = self._momentums[self._get_variable_index(variable)]
         self.assign(momentum, 0.9 * momentum + gradient)
         step = ops.reshape(gradient + 0.9 * momentum, (-1, variable.shape[-1]))

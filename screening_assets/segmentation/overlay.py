@@ -10,15 +10,20 @@ _COLOURS = ((255, 200, 0), (0, 210, 255), (255, 90, 160), (90, 240, 110), (255, 
 _SMALLEST_NUMBERED_PX = 14
 
 
-def draw_overlay(image: np.ndarray, labels: np.ndarray, *, max_side: int = 1024) -> np.ndarray:
-    """The image as RGB uint8, at most `max_side` across, with each object outlined and numbered by its label."""
+def draw_overlay(
+    image: np.ndarray, labels: np.ndarray, *, max_side: int = 1024, contrast_from: np.ndarray | None = None
+) -> np.ndarray:
+    """The image as RGB uint8, at most `max_side` across, with each object outlined and numbered by its label.
+
+    Black and white are set by `contrast_from`, such as the part within a frame, or else by the image.
+    """
     scale = min(1.0, max_side / max(image.shape))
     shape = tuple(max(1, round(side * scale)) for side in image.shape)
-    grey = scaling.resize(np.nan_to_num(image.astype(np.float32), posinf=0, neginf=0), shape)
-    low, high = np.percentile(grey[::2, ::2], [0.1, 99.9]).tolist()
-    grey = np.clip((grey - low) / (high - low), 0, 1) if high > low else np.full_like(grey, 0.5)
-    picture = cv2.cvtColor((grey * 255).astype(np.uint8), cv2.COLOR_GRAY2RGB)
-    labels = scaling.resize_labels(labels.astype(np.int32), shape)
+    grey = scaling.resize(image.astype(np.float32, copy=False), shape)
+    low, high = scaling.percentiles(grey if contrast_from is None else contrast_from, [0.1, 99.9])
+    gain, offset = (255 / (high - low), -255 * low / (high - low)) if high > low else (0, 128)
+    picture = cv2.cvtColor(cv2.addWeighted(grey, gain, grey, 0, offset, dtype=cv2.CV_8U), cv2.COLOR_GRAY2RGB)
+    labels = scaling.resize_labels(labels.astype(np.int32, copy=False), shape)
     for label, box in enumerate(ndimage.find_objects(labels), start=1):
         if box is None:
             continue

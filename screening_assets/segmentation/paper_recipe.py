@@ -65,7 +65,7 @@ def paper_recipe(
 
 def _prepare(example: Example) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The network's input; the foreground, with a channel of ones; and the (x, y) of the outlines' pixels."""
-    image, labels = example.read()
+    image, labels = example.for_training()
     # These networks see only foreground, so a gap is all that can keep touching objects apart.
     foreground = without_contacts(labels).astype(np.float32)
     edges = np.argwhere(foreground > cv2.erode(foreground, np.ones((3, 3), np.uint8)))[:, ::-1]

@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from screening_assets.segmentation import scaling
 from screening_assets.segmentation.targets import FLOW_X, FLOW_Y, SIZE, object_maps
-from screening_assets.simulate.optics import blur, log_uniform, sometimes, texture
+from screening_assets.simulate.optics import blur, log_uniform, slope, sometimes, texture
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,13 @@ def random_patch(rng: Generator, scene: Scene, side_px: int, *, distortion: floa
     foreground = cut(scene.foreground, affine, side_px).reshape(half, 2, half, 2).swapaxes(1, 2).reshape(half, half, 4)
     known = cut(np.ones(scene.image.shape, np.uint8), coarse, half)
     image = _distort(rng, cut(scene.image, affine, side_px, cv2.BORDER_REFLECT), distortion)
-    return scaling.with_detail(image), np.dstack([maps, foreground, known])
+    return scaling.with_detail(image), np.dstack([maps, foreground, known * _emphasis(foreground)])
+
+
+def _emphasis(foreground: np.ndarray) -> np.ndarray:
+    """Each pixel's weight in the loss. Spikes and neurites hold few pixels, but much of what a shape measures."""
+    thin = cv2.morphologyEx(foreground.mean(axis=-1), cv2.MORPH_TOPHAT, np.ones((3, 3), np.uint8))
+    return 1 + 2 * cv2.dilate(thin, np.ones((2, 2), np.uint8)) * (thin > 0)
 
 
 def _distort(rng: Generator, image: np.ndarray, strength: float) -> np.ndarray:
@@ -71,9 +77,21 @@ def _distort(rng: Generator, image: np.ndarray, strength: float) -> np.ndarray:
         flat = image - rng.uniform(0.6, 1) * blur(image, log_uniform(rng, 1.2, 8))
         image = flat * float((image.std() + 1e-3) / (flat.std() + 1e-3)) ** rng.uniform(0.3, 1)
     if rng.random() < 0.15 * strength:
+        # Oblique light turns any contrast into relief.
+        relief = slope(image, rng.uniform(0, 2 * np.pi))
+        image = rng.uniform(0, 0.6) * image + relief * rng.uniform(0.4, 0.9) * float(
+            image.std() / (relief.std() + 1e-3)
+        )
+    if rng.random() < 0.15 * strength:
         image = -image
     image = blur(image, sometimes(rng, 0.25 * strength, 0.3, 1.2))
     image = image + rng.uniform(-0.2, 0.2) * image * np.tanh(image)
     image *= log_uniform(rng, 0.55, 1.5) * (0.4 if rng.random() < 0.08 else 1)
     image += rng.normal(0, 0.08) + sometimes(rng, 0.4 * strength, 0, 0.25) * texture(rng, image.shape, 100)
-    return image + sometimes(rng, 0.5, 0, 0.015 + 0.05 * strength) * texture(rng, image.shape, 1)
+    # Small objects are seen magnified, and their image's pixels and noise with them.
+    shape = image.shape
+    if rng.random() < 0.22:
+        image = scaling.resize(image, scaling.scaled_shape(shape, log_uniform(rng, 0.36, 0.85)))
+        image = image + sometimes(rng, 0.5, 0, 1.5) * (image - blur(image, 1))
+    image = image + sometimes(rng, 0.5, 0, 0.015 + 0.05 * strength) * texture(rng, image.shape, 1)
+    return scaling.resize(image, shape)

@@ -1,9 +1,10 @@
 """Bringing an image to the size and the range of values that a network expects."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
-from screening_assets.errors import InputError
 from screening_assets.simulate.optics import blur
 
 _SAMPLED_PIXELS = 40_000
@@ -12,18 +13,12 @@ _IMAGENET_SD = np.array([0.229, 0.224, 0.225], np.float32)
 
 
 def clean(image: np.ndarray) -> np.ndarray:
-    """The image as float32 from 0 to 1, with missing and hot pixels tamed. All zeros if it shows nothing else."""
-    if image.ndim != 2 or not image.size:
-        raise InputError(f"Segmentation needs one grey plane, and this image has the shape {image.shape}.")
-    image = image.astype(np.float32)
-    finite = np.isfinite(image)
-    if not finite.all():
-        image[~finite] = np.median(image[finite]) if finite.any() else 0
-    smooth = cv2.medianBlur(image, 3)
-    low, high = float(smooth.min()), float(smooth.max())
-    np.clip(image, low - (high - low) / 2, high + (high - low) / 2, out=image)
-    image -= image.min()
-    image /= image.max() or 1
+    """A float32 image from 0 to 1, with hot pixels tamed. All zeros if it shows nothing else."""
+    (lowest, highest), (low, high) = cv2.minMaxLoc(image)[:2], cv2.minMaxLoc(cv2.medianBlur(image, 3))[:2]
+    low, high = max(lowest, low - (high - low) / 2), min(highest, high + (high - low) / 2)
+    image = np.clip(image, low, high)
+    image -= low
+    image /= high - low or 1
     return np.zeros_like(image) if _is_noise(image) else image
 
 
@@ -33,7 +28,7 @@ def _is_noise(image: np.ndarray) -> bool:
     if rows * columns < 100:
         return False
     blocks = resize(image[: 4 * rows, : 4 * columns], (rows, columns))
-    expected_sd = image.std() / 4
+    expected_sd = cv2.meanStdDev(image)[1].item() / 4
     return bool(blocks.std() < 1.1 * expected_sd and abs(blocks - blocks.mean()).max() < 8 * expected_sd)
 
 
@@ -47,6 +42,8 @@ def resize(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 def resize_labels(labels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Resample a label image, keeping pixel centres aligned."""
+    if labels.shape == shape:
+        return labels
     return cv2.resize(labels, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
 
 
@@ -55,10 +52,16 @@ def scaled_shape(shape: tuple[int, ...], scale: float) -> tuple[int, int]:
     return 2 * max(1, round(shape[0] * scale / 2)), 2 * max(1, round(shape[1] * scale / 2))
 
 
+def percentiles(image: np.ndarray, percents: Sequence[float]) -> list[float]:
+    """Percentiles of an even sample of the pixels."""
+    step = max(1, int((image.size / _SAMPLED_PIXELS) ** 0.5))
+    ordered = np.sort(image[::step, ::step], axis=None)
+    return [float(ordered[round(percent / 100 * (len(ordered) - 1))]) for percent in percents]
+
+
 def standardise(image: np.ndarray) -> np.ndarray:
     """Put the median at 0 and make the range, less outliers, 2 wide. Gain and offset then have no effect."""
-    step = max(1, int((image.size / _SAMPLED_PIXELS) ** 0.5))
-    low, median, high = np.percentile(image[::step, ::step], [0.1, 50, 99.9]).tolist()
+    low, median, high = percentiles(image, [0.1, 50, 99.9])
     # An object smaller than the trimmed tails must not be blown up along with the noise.
     spread = max(high - low, float(np.ptp(image)) / 4)
     return (image - median) * (2 / spread) if spread else np.zeros_like(image)
@@ -76,3 +79,14 @@ def as_imagenet(image: np.ndarray) -> np.ndarray:
     image = standardise(image)
     grey = np.clip((image - float(np.percentile(image[::2, ::2], 0.1))) / 2, 0, 1)
     return (grey[..., None] - _IMAGENET_MEAN) / _IMAGENET_SD
+
+
+def paint_over(image: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Fill the unknown pixels smoothly from the known ones, by averaging over ever coarser grids."""
+    if known.all() or not known.any():
+        return np.ascontiguousarray(image)
+    size = (-(-image.shape[1] // 2), -(-image.shape[0] // 2))
+    weight = cv2.resize(known.astype(np.float32), size, interpolation=cv2.INTER_AREA)
+    total = cv2.resize(image * known, size, interpolation=cv2.INTER_AREA)
+    coarse = paint_over(total / np.maximum(weight, 1e-6), weight >= 0.5 * weight.max())
+    return np.where(known, image, cv2.resize(coarse, image.shape[::-1]))

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import ndimage
 
 from screening_assets.segmentation import instances, scaling
+from screening_assets.segmentation.framing import View
 from screening_assets.segmentation.targets import SIZE, UNIT_DIAMETER_PX, diameters_px
 
 Procedure = Generator[np.ndarray, np.ndarray, np.ndarray]
@@ -42,6 +43,17 @@ def working_scale(assay: str, shape: tuple[int, ...], diameters: np.ndarray) -> 
 def outline_scale(working: float, diameter_px: float) -> float:
     """The scale of the closer look at a large spheroid's outline."""
     return min(1.0, _OUTLINE_DIAMETER_PX / float(diameter_px), 2.5 * working)
+
+
+def outline(view: View, assay: str, *, small: bool) -> Procedure:
+    """The whole image's labels, from the small network or from one of the paper's."""
+    image = scaling.clean(view.image)
+    if not image.any():
+        return np.zeros(view.whole.shape, np.int32)
+    labels = yield from (with_small_network if small else with_paper_network)(image, assay)
+    if view.visible is not None and not view.visible.all():
+        labels = instances.tidy(labels * view.visible, fill_holes=False)
+    return view.place(labels)
 
 
 def with_small_network(image: np.ndarray, assay: str) -> Procedure:

@@ -17,7 +17,7 @@ from screening_assets.simulate import cell_images, spheroid_images
 
 _SIMULATORS = {"spheroid": spheroid_images.random_scene, "cell": cell_images.random_scene}
 _BATCH_SIZE_AND_SIDE = {"spheroid": (5, 160), "cell": (8, 128)}
-_PATCHES_PER_SCENE = {"spheroid": 5, "cell": 11}
+_PATCHES_PER_SCENE = {"spheroid": 7, "cell": 9}
 _IMAGES_IN_MEMORY = 80
 _EPOCH_STEPS = 150
 
@@ -36,7 +36,7 @@ def small_recipe(
     """Train from the weights `start`. `distortion` is how far the labelled images' optics are altered, from 0 to 1."""
     flows = assay == "cell"
     batch_size, side_px = _BATCH_SIZE_AND_SIDE[assay]
-    network = networks.build("small")
+    network = networks.small_unet()
     networks.assign_weights(network, start)
     optimizer = OrthogonalMomentum(rate, weight_decay=0.03)
     optimizer.exclude_from_weight_decay(var_names=["gamma", "beta", "bias"])
@@ -45,14 +45,18 @@ def small_recipe(
 
     def batches(rng: Generator, count: int, examples: Sequence[Example], share: float) -> Iterator[Batch]:
         made = int(np.ceil(share * count * batch_size / _PATCHES_PER_SCENE[assay]))
-        simulated = [Scene.of(*_SIMULATORS[assay](rng), flows=flows) for _ in range(made)]
+        drawn = [_SIMULATORS[assay](rng) for _ in range(made)]
+        simulated = [Scene.of(*scene, flows=flows) for scene in drawn]
+        if flows:
+            # The search must tell the size of cells that are too small to outline.
+            simulated += [Scene.of(*scene, flows=True, scale=rng.uniform(0.3, 0.55)) for scene in drawn[: made // 12]]
         chosen = rng.permutation(len(examples))[:_IMAGES_IN_MEMORY]
         labelled = [entry for index in chosen for entry in scenes_of(examples[index])]
         weights = np.array([weight for _, weight in labelled])
 
         def patch() -> Batch:
             if rng.random() < share:
-                return random_patch(rng, simulated[rng.integers(made)], side_px, distortion=0.25)
+                return random_patch(rng, simulated[rng.integers(len(simulated))], side_px, distortion=0.25)
             scene, _ = labelled[rng.choice(len(labelled), p=weights / weights.sum())]
             return random_patch(rng, scene, side_px, distortion=distortion)
 
@@ -75,7 +79,7 @@ def _scenes(assay: str, example: Example) -> list[tuple[Scene, float]]:
 
     Each scene comes with its weight in the draw, which grows with the number of objects to learn from.
     """
-    image, labels = example.read()
+    image, labels = example.for_training()
     diameters = diameters_px(labels)
     diameters = diameters[diameters > 0]
     first = search.first_scale(assay, image.shape)

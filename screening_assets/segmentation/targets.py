@@ -10,7 +10,7 @@ UNIT_DIAMETER_PX = 32.0
 """The size channel holds log2(diameter / this)."""
 
 CORE, FLOW_Y, FLOW_X, SIZE = range(4)
-_CORE_DEPTH = 0.3
+_CORE_DEPTHS = (0.3, 0.2, 0.12)
 
 
 def diameters_px(labels: np.ndarray) -> np.ndarray:
@@ -41,12 +41,21 @@ def object_maps(labels: np.ndarray, *, flows: bool) -> np.ndarray:
         padded = cv2.copyMakeBorder(inside.view(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT)
         depth = cv2.distanceTransform(padded, cv2.DIST_L2, 3)
         own = maps[box]
-        own[..., CORE][depth[1:-1, 1:-1] > _CORE_DEPTH * depth.max()] = 1
+        own[..., CORE][_core(depth)[1:-1, 1:-1]] = 1
         if flows:
             _write_flow(depth, own)
     sizes = np.log2(np.maximum(diameters_px(labels), 1) / UNIT_DIAMETER_PX).astype(np.float32)
     maps[..., SIZE] = sizes[labels] * (labels > 0)
     return maps
+
+
+def _core(depth: np.ndarray) -> np.ndarray:
+    """An object's inner part, widened until it is in one piece, so that a waist does not make two objects of one."""
+    for share in _CORE_DEPTHS:
+        core = depth > share * depth.max()
+        if cv2.connectedComponents(core.view(np.uint8))[0] <= 2:
+            break
+    return core
 
 
 @compiled()

@@ -10,7 +10,7 @@ Runner = Callable[[list[np.ndarray]], list[np.ndarray]]
 """Takes network inputs of one shape, and returns their outputs."""
 
 _STRIDE_PX = 32
-_MARGIN_PX = 160
+_MARGIN_PX = 224
 
 
 def run_tiled(run: Runner, inputs: Sequence[np.ndarray], *, tile_px: int, batch_size: int) -> list[np.ndarray]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from screening_assets import __version__, atomic
+from screening_assets import __version__, atomic, own_files
 from screening_assets.errors import UsageError
 from screening_assets.parallel import map_in_threads
 from screening_assets.segmentation import imagenet, model
@@ -22,6 +22,7 @@ from screening_assets.segmentation.scores import METRICS, score_masks
 from screening_assets.segmentation.segmenter import Segmenter
 
 FINE_TUNING_STEPS = 1000
+_OVERLAYS, _CURVES = "overlays", "learning_curves.png"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,6 +65,33 @@ def train_model(
     The held-out images affect nothing in the weights. An interrupted call is resumed by the same call.
     """
     encoder = check_ready(training, options)
+    written = _files(out, [example.name for example in held_out]) | {out / model.CHECKPOINT_FILE}
+    with own_files.writing(out, sorted(written - _files_of_model(out))):
+        return _train(assay, training, held_out, out, options, encoder, progress)
+
+
+def _files(out: Path, held_out: Sequence[str]) -> set[Path]:
+    overlays = (f"{_OVERLAYS}/{name}.png" for name in held_out)
+    return {out / name for name in (model.WEIGHTS_FILE, model.CARD_FILE, _CURVES, *overlays)}
+
+
+def _files_of_model(out: Path) -> set[Path]:
+    """The files of the model that is in a folder, if there is one: its card vouches that training wrote them."""
+    try:
+        return _files(out, model.read_card(out).data.get("held_out", []))
+    except UsageError:
+        return set()
+
+
+def _train(
+    assay: model.Assay,
+    training: Sequence[Example],
+    held_out: Sequence[Example],
+    out: Path,
+    options: TrainingOptions,
+    encoder: dict[str, np.ndarray],
+    progress: Progress,
+) -> model.Card:
     device = choose_device(options.device)
     settings = {key: value for key, value in asdict(options).items() if key != "imagenet_weights"}
     data = {
@@ -72,7 +100,6 @@ def train_model(
     }
     identity = repr((__version__, assay, settings, [(e.image_hash, e.mask_hash) for e in training], data))
     checkpoint = out / model.CHECKPOINT_FILE
-    out.mkdir(parents=True, exist_ok=True)
     with on_device(device, seed=options.seed):
         from screening_assets.segmentation.networks import named_weights
 
@@ -96,9 +123,9 @@ def train_model(
     with tempfile.TemporaryDirectory() as draft:
         model.write_weights(Path(draft), weights)
         model.write_card(Path(draft), card)
-        scores = _score(Segmenter(Path(draft), device=device), held_out, out / "overlays", progress)
+        scores = _score(Segmenter(Path(draft), device=device), held_out, out / _OVERLAYS, progress)
     card = card.model_copy(update={"scores": scores})
-    atomic.write_bytes(out / "learning_curves.png", learning_curves_png(history))
+    atomic.write_bytes(out / _CURVES, learning_curves_png(history))
     model.write_weights(out, weights)
     model.write_card(out, card)
     checkpoint.unlink()

@@ -14,13 +14,26 @@ from screening_assets.simulate import optics
 from screening_assets.simulate.cell_shapes import Phenotype, arrange_cells
 from screening_assets.simulate.optics import blur, log_uniform, sometimes, texture
 
+_KINDS = {
+    "epithelial": 0.27,
+    "sheet": 0.17,
+    "fibroblast": 0.16,
+    "neuronal": 0.19,
+    "spindle": 0.13,
+    "round": 0.04,
+    "none": 0.04,
+}
+"""How often each kind of culture is drawn."""
+
 
 @dataclass(frozen=True)
 class Look:
     """What cells are made of, in units of optical thickness, and how the microscope shows it.
 
     Phase contrast shows thickness less its local mean over `halo_px`, which gives both halo and shade-off. `relief`
-    mixes in DIC, and `defocus` brightfield. The defaults are ordinary phase contrast.
+    mixes in DIC, `defocus` brightfield, and `opacity` a stain or, if negative, a quantitative phase image. `fibrils`
+    are lines within a cell, and `variety` is how much neighbours differ in depth. The defaults are ordinary phase
+    contrast.
     """
 
     lamella: float = 0.25
@@ -41,6 +54,10 @@ class Look:
     glare: float = 0.5
     relief: float = 0.0
     defocus: float = 0.0
+    opacity: float = 0.0
+    fibrils: float = 0.0
+    variety: float = 0.0
+    junction_px: float = 0.0
 
 
 def render_cells(
@@ -58,22 +75,26 @@ def random_scene(rng: Generator, side_px: int = 208) -> tuple[np.ndarray, np.nda
     """A random image and its labels. Most cells are near the network's working size; the rest teach it to tell size."""
     shape = (side_px, side_px)
     diameter = 34 * rng.lognormal(0, 0.22) if rng.random() < 0.7 else log_uniform(rng, 13, 100)
-    kind = rng.choice(["epithelial", "fibroblast", "neuronal", "round", "none"], p=[0.4, 0.23, 0.29, 0.05, 0.03])
+    kind = rng.choice(list(_KINDS), p=list(_KINDS.values()))
+    in_sheet, kind = kind == "sheet", "epithelial" if kind == "sheet" else kind
     cover = (
         log_uniform(rng, 0.1, 0.5)
-        if rng.random() < (0.75 if kind == "neuronal" else 0.4) or kind == "round"
+        if rng.random() < (0.75 if kind == "spindle" else 0.35) or kind == "round"
         else rng.uniform(0.4, 1.5)
     )
+    cover = 1.6 if in_sheet else cover
     count = min(220, 1 + int(cover * (side_px / diameter) ** 2 * 1.4)) * (kind != "none")
     rounded = rng.random(count) < (0.9 if kind == "round" else log_uniform(rng, 0.01, 0.2))
-    spread = rng.uniform(0.12, 0.33)
+    spread = rng.uniform(0.12, 0.38)
     # Cells that press on each other end up smaller than they would be alone.
     swell, tension = 1.2 if kind == "epithelial" else 1.05, rng.uniform(0.2, 1.2)
     cells = [_random_cell(rng, kind, diameter * swell * rng.lognormal(0, spread), ball, tension) for ball in rounded]
-    spacing = rng.uniform(0.5, 0.75) if kind == "epithelial" else rng.uniform(0.55, 0.95)
+    spacing = rng.uniform(0.5, 0.75) if kind == "epithelial" else rng.uniform(0.45, 0.95)
     clumping = rng.uniform(0.6, 0.97) if kind == "epithelial" else rng.uniform(0, 0.9)
     labels = arrange_cells(rng, shape, cells, spacing=spacing, clumping=clumping, alignment=rng.uniform(0, 0.9))
-    if kind == "epithelial" and rng.random() < 0.7:
+    if in_sheet:
+        labels = _spread(labels, texture(rng, shape, 2 * diameter) < rng.uniform(1, 3))
+    elif kind == "epithelial" and rng.random() < 0.7:
         # A colony has one smooth edge, with no notch to show where its cells meet.
         labels = _spread(labels, blur((labels > 0).astype(np.float32), diameter * rng.uniform(0.1, 0.25)) > 0.45)
     labels = _crumple(rng, labels, diameter)
@@ -90,7 +111,9 @@ def random_scene(rng: Generator, side_px: int = 208) -> tuple[np.ndarray, np.nda
     labels = _spread(
         labels, cv2.dilate((labels > 0).view(np.uint8), cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))) > 0
     )
-    light *= log_uniform(rng, 0.4, 1.0)
+    if rng.random() < 0.2:
+        light += optics.grainy_ground(rng, shape) * log_uniform(rng, 0.005, 0.04)
+    light *= log_uniform(rng, 0.4, 1.0) if look.phase > 0.5 else log_uniform(rng, 0.2, 0.9)
     if rng.random() < (0.55 if look.lamella < 0.3 else 0.15):
         # Plate imagers flatten and sharpen their frames, which leaves little but edges and organelles.
         image = 1 + 0.9 * np.tanh(1.5 * (light - blur(light, max(1, diameter * log_uniform(rng, 0.03, 0.15)))))
@@ -102,7 +125,7 @@ def random_scene(rng: Generator, side_px: int = 208) -> tuple[np.ndarray, np.nda
         image = np.where(outside > 0, 1, image) * optics.vessel_wall(rng, outside)
         labels[outside > 0] = 0
     image = optics.camera(rng, image, noise=log_uniform(rng, 0.003, 0.025))
-    if rng.random() < 0.07:
+    if rng.random() < 0.14:
         optics.burn_in_caption(rng, image, labels)
     return image, labels
 
@@ -114,9 +137,12 @@ def _random_cell(rng: Generator, kind: str, diameter: float, rounded: bool, tens
         return Phenotype(size, uniform(1, 1.25), tips=0, irregularity=uniform(0, 0.04))
     if kind == "fibroblast":
         return Phenotype(diameter, log_uniform(rng, 1.1, 5), int(integers(2, 6)), uniform(0.3, 1.4), rng.poisson(0.25))
+    if kind == "spindle":
+        tips, irregularity = int(rng.choice([2, 2, 2, 3])), uniform(0.03, 0.1)
+        return Phenotype(diameter, log_uniform(rng, 3, 12), tips, uniform(0.1, 0.9), rng.poisson(0.4), irregularity)
     if kind == "neuronal":
         return Phenotype(
-            diameter, uniform(1.2, 6), int(rng.choice([2, 2, 3, 4])), uniform(0.4, 1.5), rng.poisson(1), 0.07
+            diameter, log_uniform(rng, 1.2, 6), int(rng.choice([2, 2, 3, 4])), uniform(0.4, 1.5), rng.poisson(1), 0.07
         )
     return Phenotype(
         diameter,
@@ -169,7 +195,7 @@ def _random_look(rng: Generator, kind: str, diameter: float) -> Look:
         dome=log_uniform(rng, 0.06, 0.5) if flat else uniform(0.4, 1.5),
         edge_px=zoom * log_uniform(rng, 1, 7),
         ruffles=log_uniform(rng, 0.02, 0.45),
-        junctions=(0.06 + grain) * log_uniform(rng, 0.4, 3) * (1 if rng.random() < 0.8 else -0.5),
+        junctions=(0.06 + grain) * log_uniform(rng, 0.25, 3) * (1 if rng.random() < 0.72 else -0.7),
         nucleus=uniform(-0.25, 0.12),
         nucleus_size=uniform(0.35, 0.62),
         envelope=(0.05 + grain) * sometimes(rng, 0.75, -1.2, 1.5),
@@ -181,16 +207,24 @@ def _random_look(rng: Generator, kind: str, diameter: float) -> Look:
         halo_px=max(0.9, zoom * log_uniform(rng, 1.1, 8)),
         glare=sometimes(rng, 0.7, 0, 1.5),
         defocus=sometimes(rng, 0.3, -0.5, 1),
+        fibrils=grain * sometimes(rng, 0.5, -1, 1.8),
+        variety=sometimes(rng, 0.5, 0, 0.4),
+        junction_px=zoom * sometimes(rng, 0.3, 0.5, 1.5),
     )
-    if kind != "epithelial" and rng.random() < (0.7 if kind == "neuronal" else 0.3):
+    optic = rng.random() * (0.55 if kind == "spindle" else 1)
+    if optic < 0.11:
+        return replace(look, phase=uniform(0, 0.2), relief=uniform(1.5, 3.5), glare=0.0, defocus=0.0)
+    if optic < 0.26:
+        # In brightfield a thin cell all but vanishes, and the lamp is seldom on the axis.
+        defocus, relief = uniform(0.8, 2.5) * int(rng.choice([-1, 1])), sometimes(rng, 0.5, 0, 1)
+        bright = replace(look, phase=uniform(0, 0.2), glare=0.0, defocus=defocus, relief=relief)
+        return replace(bright, opacity=sometimes(rng, 0.5, 0, 0.25), lamella=log_uniform(rng, 0.06, 0.6))
+    if optic < 0.3:
+        return replace(look, phase=uniform(0, 0.3), glare=0.0, opacity=uniform(0.3, 1) * int(rng.choice([-1, -1, 1])))
+    if rng.random() < {"neuronal": 0.7, "epithelial": 0.1}.get(kind, 0.3):
         # Plump cells under a classic phase ring: dark, in a wide halo, and shining where they are thickest.
         plump = replace(look, lamella=uniform(0.3, 0.7), dome=uniform(0.5, 1.8), edge_px=zoom * uniform(1.5, 4))
         return replace(plump, halo_px=zoom * uniform(3, 7), glare=uniform(0.5, 1.4), defocus=0.0, grain=grain / 2)
-    optic = rng.random()
-    if optic < 0.1:
-        return replace(look, phase=uniform(0, 0.2), relief=uniform(1.5, 3.5), glare=0.0, defocus=0.0)
-    if optic < 0.2:
-        return replace(look, phase=uniform(0, 0.2), defocus=uniform(1, 2.5) * int(rng.choice([-1, 1])), glare=0.0)
     return look
 
 
@@ -206,7 +240,7 @@ def _thickness(rng: Generator, labels: np.ndarray, look: Look, rounded: np.ndarr
     contact = (border & (cv2.erode(coded, cross) > 0)).astype(np.float32)
     depth = (cv2.distanceTransform(((labels > 0) & ~border).view(np.uint8), cv2.DIST_L2, 3) + 0.5) * body
     depth = np.minimum(depth, max(shape))
-    shore = cv2.distanceTransform((labels > 0).view(np.uint8), cv2.DIST_L2, 3)
+    shore = np.minimum(cv2.distanceTransform((labels > 0).view(np.uint8), cv2.DIST_L2, 3), max(shape))
     radii = np.sqrt(np.maximum(np.bincount(labels.ravel(), minlength=count), 1) / np.pi)
     typical = float(np.median(radii[labels[labels > 0]])) if labels.any() else 14.0
     centres, distance = _nuclei(rng, labels, depth, radii * look.nucleus_size)
@@ -219,7 +253,9 @@ def _thickness(rng: Generator, labels: np.ndarray, look: Look, rounded: np.ndarr
     bulk = each(rng.lognormal(0, 0.4, count) * np.clip(typical / radii, 0.5, 2.2))
     thickness = look.lamella * body + look.dome * bulk * rise * (0.35 + 0.65 * np.exp(-((distance / 1.9) ** 2)))
     thickness += look.ruffles * body * np.exp(-shore / 1.5) * np.maximum(texture(rng, shape, typical * 0.4), 0) * 2
-    thickness -= look.junctions * 2 * blur(contact, rng.uniform(0.5, 1.0)) * patchy
+    thickness -= look.junctions * 2 * blur(contact, rng.uniform(0.5, 1.0) + look.junction_px) * patchy
+    if look.variety:
+        thickness += look.lamella * body * each(rng.lognormal(0, look.variety, count) - 1)
     organelles = look.nucleus * nucleus + look.envelope * body * np.exp(-(((distance - 1) * 7) ** 2))
 
     cytoplasm = each(grainy) * body * (1 - rng.uniform(0.65, 0.95) * nucleus)
@@ -228,6 +264,9 @@ def _thickness(rng: Generator, labels: np.ndarray, look: Look, rounded: np.ndarr
     cytoplasm *= inner + (1 - inner) * rng.uniform(0.1, 0.8)
     organelles += look.grain * cytoplasm * 1.3 * texture(rng, shape, look.grain_px)
     organelles += look.grain * 0.25 * body * texture(rng, shape, 3 * look.grain_px)
+    if look.fibrils:
+        threads = np.exp(-10 * texture(rng, shape, look.grain_px * rng.uniform(2.5, 5)) ** 2)
+        organelles += look.fibrils * cytoplasm * threads * np.clip(texture(rng, shape, 4 * look.grain_px) + 0.5, 0, 1.5)
     for strength, grain in ((look.granules, look.grain_px), (-look.vacuoles, 1.6 * look.grain_px)):
         dots = np.clip(2 * (texture(rng, shape, grain) + inner - rng.uniform(1.3, 2.3)), 0, 1)
         organelles += strength * cytoplasm * dots
@@ -271,5 +310,6 @@ def _contrast(rng: Generator, thickness: np.ndarray, look: Look) -> np.ndarray:
         light += look.relief * optics.slope(thickness, rng.uniform(0, 2 * np.pi))
     if look.defocus:
         light += look.defocus * 2 * (blur(thickness, 1.6) - blur(thickness, 0.8))
+    light -= look.opacity * thickness
     # Real halos outshine what this linear model gives them.
     return light + look.phase * look.glare * np.maximum(-shift, 0)

@@ -75,6 +75,20 @@ def fibres(rng: Generator, shape: tuple[int, ...]) -> np.ndarray:
     return blur(canvas.astype(np.float32) / 255, log_uniform(rng, 0.5, 4))
 
 
+def grainy_ground(rng: Generator, shape: tuple[int, ...]) -> np.ndarray:
+    """The contrast, of about unit variance, of a gel or of rough plastic: grains, pits or a mesh of fibrils."""
+    ground = texture(rng, shape, log_uniform(rng, 1.3, 7))
+    form = rng.random()
+    if form < 0.3:
+        ground = np.maximum(ground - rng.uniform(0.3, 1.3), 0) * int(rng.choice([-1, -1, 1]))
+    elif form < 0.45:
+        ground = abs(ground)
+    if rng.random() < 0.5:
+        ground = ground - blur(ground, rng.uniform(1.5, 4))
+    patchy = np.maximum(1 + rng.uniform(0, 0.4) * texture(rng, shape, rng.uniform(20, 100)), 0)
+    return patchy * (ground - ground.mean()) / (ground.std() + 1e-6)
+
+
 def uneven_light(rng: Generator, shape: tuple[int, ...]) -> np.ndarray:
     """The logarithm of the illumination: gradients, a vignette, and the shadows of things far out of focus."""
     side = max(shape)
@@ -119,8 +133,9 @@ def burn_in_caption(rng: Generator, image: np.ndarray, labels: np.ndarray) -> No
     x, y = int(rng.integers(0, width - length)), int(rng.integers(10, height))
     ink, cover = np.zeros(image.shape, np.uint8), np.zeros(image.shape, np.uint8)
     cv2.rectangle(ink, (x, y), (x + length, y + int(log_uniform(rng, 1, 12)) - 1), 255, -1)
-    text = str(rng.choice(["100 um", "500 um", "0.8 mm", "B06 02d 08h", "200", "10x"]))
-    cv2.putText(ink, text, (x, y - 3), cv2.FONT_HERSHEY_SIMPLEX, length / rng.uniform(80, 160), 255, 1, cv2.LINE_AA)
+    text = str(rng.choice(["100 um", "500 um", "0.8 mm", "B06 02d 08h", "200", "10x", "2024-08-06 09:36"]))
+    size, weight = length / rng.uniform(50, 160), int(rng.integers(1, 3))
+    cv2.putText(ink, text, (x, y - 3), cv2.FONT_HERSHEY_SIMPLEX, size, 255, weight, cv2.LINE_AA)
     shade = float(rng.choice([0, 1, image.max()]))
     if rng.random() < 0.35:
         cv2.rectangle(cover, (x - 4, y - length // 3), (x + length + 4, y + 8), 1, -1)

@@ -13,12 +13,28 @@ from scipy import ndimage
 
 from screening_assets.simulate import optics
 from screening_assets.simulate.optics import blur, log_uniform, sometimes, texture
-from screening_assets.simulate.spheroid_shapes import random_shape
+from screening_assets.simulate.spheroid_shapes import invasive_shape, random_shape
+
+_FAMILIES = {
+    "dense": (0.4, 0.2),
+    "translucent": (0.2, 0.27),
+    "cyst": (0.07, 0.35),
+    "phase": (0.15, 0.12),
+    "bright": (0.06, 0.03),
+    "faint": (0.07, 0.02),
+    "plain": (0.05, 0.01),
+}
+"""How often each look is drawn: for a spheroid by itself, and for a field of organoids."""
+_IN_GEL = ("dense", "translucent", "cyst")
 
 
 @dataclass(frozen=True)
 class Look:
-    """How a spheroid changes the logarithm of the light. The defaults are an ordinary phase-contrast spheroid."""
+    """How a spheroid changes the logarithm of the light. The defaults are an ordinary phase-contrast spheroid.
+
+    A cyst has a `shell` that darkens towards its edge, the `beads` of single cells along its rim, and `contents`
+    shed into its lumen. `sheet` darkens thick and thin parts alike.
+    """
 
     absorption: float = 0.8
     flatness: float = 0.6
@@ -36,6 +52,10 @@ class Look:
     unevenness: float = 0.2
     fraying: float = 0.0
     defocus_px: float = 0.6
+    shell: float = 0.0
+    beads: float = 0.0
+    contents: float = 0.0
+    sheet: float = 0.0
 
 
 def render_spheroids(labels: np.ndarray, *, rng: Generator, look: Look | None = None, debris: int = 20) -> np.ndarray:
@@ -53,19 +73,25 @@ def random_scene(rng: Generator, side_px: int = 208) -> tuple[np.ndarray, np.nda
     """A random image and its labels: one spheroid, a scatter of colonies, a field of organoids, or nothing."""
     shape = (side_px, side_px)
     light, labels = np.zeros(shape, np.float32), np.zeros(shape, np.int32)
-    kind = rng.choice(["single", "colonies", "field", "empty"], p=[0.48, 0.1, 0.36, 0.06])
-    family = rng.choice(["dense", "translucent", "phase", "bright", "faint"], p=[0.36, 0.31, 0.18, 0.07, 0.08])
-    diameter = log_uniform(rng, 9, 75) if kind == "field" else log_uniform(rng, 16 if rng.random() < 0.3 else 50, 230)
+    kind = rng.choice(["single", "invasive", "colonies", "field", "empty"], p=[0.32, 0.11, 0.07, 0.43, 0.07])
+    family = rng.choice(list(_FAMILIES), p=[shares[int(kind == "field")] for shares in _FAMILIES.values()])
+    diameter = log_uniform(rng, 11, 90) if kind == "field" else log_uniform(rng, 16 if rng.random() < 0.3 else 50, 230)
+    if kind == "invasive":
+        diameter, family = log_uniform(rng, 45, 220), "dense" if family in ("cyst", "faint") else family
     centre = side_px * rng.normal(0.5, 0.08, 2) + rng.normal(0, max(0, diameter - 130) / 2, 2)
     outside = _vessel(rng, shape, centre, diameter, crowded=kind == "field")
     look = _random_look(rng, family, diameter)
+    if kind == "invasive":
+        look = replace(look, fraying=0.0, sheet=sometimes(rng, 0.6, 0, 0.3) * np.sign(look.absorption))
+    mixed = kind == "field" and family in _IN_GEL and rng.random() < 0.55
 
     if kind == "field" or rng.random() < 0.2:
         for _ in range(rng.integers(0, 14)):
             _add_ghost(rng, light, log_uniform(rng, 6, 70), look)
     previous, clumping = centre, sometimes(rng, 0.5, 0, 0.6)
     for number, size in enumerate(_sizes(rng, kind, diameter, side_px), start=1):
-        mask = random_shape(rng, size, tidy=kind == "field")
+        invades = kind == "invasive" and number == 1
+        mask = invasive_shape(rng, size) if invades else random_shape(rng, size, tidy=kind == "field")
         if kind == "field" and rng.random() > clumping:
             place = rng.uniform(0, side_px, 2)
         else:
@@ -78,13 +104,21 @@ def random_scene(rng: Generator, side_px: int = 208) -> tuple[np.ndarray, np.nda
         visible = mask[source]
         if not visible.any() or (labels[target][visible] > 0).mean() > 0.25 or outside[target][visible].max() > 0:
             continue
-        own = _random_look(rng, family, size) if kind == "field" and rng.random() < 0.4 else look
+        own = look
+        if kind == "field" and rng.random() < 0.4:
+            own = _random_look(rng, rng.choice(_IN_GEL) if mixed else family, size)
         own = _vary(rng, own, size, depth_of_field=kind == "field")
         _add(light, _contrast(rng, mask, own), top, left, mask)
         labels[target][visible & (labels[target] == 0)] = number
 
+    if family == "plain" and rng.random() < 0.6:
+        return optics.camera(rng, np.exp(light), noise=sometimes(rng, 0.5, 0, 0.03)), labels
     strength = 0.25 if family == "faint" else 1.0
-    light += strength * _litter(rng, labels, centre, diameter, around=kind != "field") * (outside < 0)
+    litter = _litter(rng, labels, centre, diameter, around=kind != "field")
+    litter *= 1 - (0.1 if family == "cyst" else 0.8) * (labels > 0).astype(np.float32)
+    if rng.random() < (0.5 if family == "cyst" else 0.2):
+        litter += optics.grainy_ground(rng, shape) * log_uniform(rng, 0.015, 0.11)
+    light += strength * litter * (outside < 0)
     light += strength * optics.uneven_light(rng, shape)
     if rng.random() < (0.5 if family == "bright" else 0.1):
         # A round-bottomed well is a lens, and lights its middle very differently from its sides.
@@ -107,7 +141,7 @@ def _sizes(rng: Generator, kind: str, diameter: float, side_px: int) -> list[flo
         count = int(np.clip(log_uniform(rng, 0.06, 0.7) * (side_px / diameter) ** 2, 2, 36))
         sizes = diameter * rng.lognormal(0, rng.uniform(0.15, 0.6), count)
         return sorted(np.clip(sizes, 8, 150).tolist(), reverse=True)
-    others = {"single": rng.poisson(0.25), "colonies": int(rng.integers(2, 9)), "empty": 0}[kind]
+    others = {"single": rng.poisson(0.25), "colonies": int(rng.integers(2, 9))}.get(kind, 0)
     return [diameter] * (kind != "empty") + [max(9, diameter * rng.uniform(0.2, 0.7)) for _ in range(others)]
 
 
@@ -128,6 +162,18 @@ def _random_look(rng: Generator, family: str, diameter: float) -> Look:
         relief=sometimes(rng, 0.2, 0, 1),
         unevenness=uniform(0.05, 0.55),
     )
+    if family == "plain":
+        shade = log_uniform(rng, 0.2, 2.5) * (1 if rng.random() < 0.85 else -0.4)
+        return Look(absorption=0.0, core=0.0, rim=0.0, halo=0.0, grain=0.0, mottle=0.0, sheet=shade)
+    if family == "cyst":
+        clear = replace(
+            look, absorption=uniform(-0.08, 0.12), core=0.0, mottle=uniform(0, 0.06), relief=look.relief / 4
+        )
+        wall = replace(clear, rim=log_uniform(rng, 0.13, 0.9), rim_px=log_uniform(rng, 0.6, 1.2 + diameter / 50))
+        wall = replace(wall, halo=sometimes(rng, 0.6, 0, 0.6) * wall.rim, halo_px=uniform(1, 3))
+        wall = replace(wall, shell=sometimes(rng, 0.7, -0.25, 0.5), beads=uniform(0.05, 0.5))
+        inside = {"grain": log_uniform(rng, 0.008, 0.09), "membranes": sometimes(rng, 0.3, 0, 0.12)}
+        return replace(wall, contents=sometimes(rng, 0.35, 0.1, 1.2), **inside)
     if family == "translucent":
         lumen, core = sometimes(rng, 0.5, -0.3, 0.4), sometimes(rng, 0.5, -0.4, 0.6)
         return replace(look, absorption=uniform(-0.15, 0.55), rim=uniform(0.2, 1.2), lumen=lumen, core=core)
@@ -143,7 +189,7 @@ def _random_look(rng: Generator, family: str, diameter: float) -> Look:
     if diameter > 45 and rng.random() < 0.45:
         frayed = replace(look, fraying=uniform(0.06, 0.22), rim=look.rim / 3, halo=0.0, lumen=0.0, membranes=0.0)
         return replace(frayed, grain=uniform(0.02, 0.1), grain_px=uniform(1, 2.2), absorption=uniform(0.4, 2))
-    return look
+    return replace(look, contents=sometimes(rng, 0.25, -0.4, 0.8))
 
 
 def _vary(rng: Generator, look: Look, diameter: float, *, depth_of_field: bool) -> Look:
@@ -172,12 +218,17 @@ def _contrast(rng: Generator, mask: np.ndarray, look: Look) -> np.ndarray:
 
     light = -look.absorption * (0.2 * body + 0.8 * thickness)
     light -= look.core * body * (0.5 + 0.5 * np.tanh((inward * patchy - rng.uniform(0.3, 0.7)) * rng.uniform(3, 10)))
-    light -= look.rim * patchy * np.exp(-(((signed - look.rim_px * 0.8) / look.rim_px) ** 2))
+    rim = look.rim * np.maximum(1 + look.beads * texture(rng, shape, 3), 0) if look.beads else look.rim
+    light -= look.sheet * body + look.shell * body * np.exp(-depth / (1 + 0.12 * radius))
+    light -= rim * patchy * np.exp(-(((signed - look.rim_px * 0.8) / look.rim_px) ** 2))
     light += look.halo * patchy * (1 - body) * np.exp(-(((signed + look.halo_px / 2) / look.halo_px) ** 2))
     light += body * (look.grain * texture(rng, shape, look.grain_px) + look.mottle * texture(rng, shape, radius / 3))
     if look.lumen:
         wall = signed - radius * rng.uniform(0.15, 0.45) * patchy**0.5
         light += look.lumen * body * (0.3 + 0.3 * np.tanh(wall) - np.exp(-((wall / look.rim_px) ** 2)))
+    if look.contents:
+        clumps = 0.5 + 0.5 * np.tanh(3 * (texture(rng, shape, radius * rng.uniform(0.4, 1.2)) + inward - 1.1))
+        light -= look.contents * body * clumps * (1 + 0.35 * texture(rng, shape, 1.8))
     if look.membranes:
         light -= look.membranes * body * np.exp(-12 * texture(rng, shape, 2.5 * look.grain_px) ** 2)
     if look.relief:
@@ -205,9 +256,9 @@ def _add_ghost(rng: Generator, light: np.ndarray, diameter: float, look: Look) -
 
 
 def _litter(rng: Generator, labels: np.ndarray, centre: np.ndarray, diameter: float, *, around: bool) -> np.ndarray:
-    """Dirt, lint, the grain of a gel, and the loose cells that lie around a spheroid."""
+    """Dirt, lint, and the loose cells that lie around a spheroid."""
     shape = labels.shape
-    litter = sometimes(rng, 0.2, 0, 0.06) * texture(rng, shape, log_uniform(rng, 1.5, 8))
+    litter = np.zeros(shape, np.float32)
     for _ in range(rng.integers(0, 3)):
         places = rng.uniform(0, shape, (int(log_uniform(rng, 2, 150)), 2))
         litter += rng.uniform(0.2, 1) * optics.specks(rng, shape, places, log_uniform(rng, 0.6, 3))
@@ -225,7 +276,7 @@ def _litter(rng: Generator, labels: np.ndarray, centre: np.ndarray, diameter: fl
         reach = optics.radius_from(shape, *(centre + rng.normal(0, 0.15 * diameter, 2))) / diameter
         cloud = np.exp(-((reach / rng.uniform(0.5, 0.9)) ** 2) + 0.4 * texture(rng, shape, diameter / 3))
         litter += cloud * (rng.uniform(0.08, 0.3) * texture(rng, shape, rng.uniform(1, 2.5)) - rng.uniform(0, 0.25))
-    return litter * (1 - 0.8 * (labels > 0).astype(np.float32))
+    return litter
 
 
 def _vessel(rng: Generator, shape: tuple[int, int], centre: np.ndarray, diameter: float, crowded: bool) -> np.ndarray:

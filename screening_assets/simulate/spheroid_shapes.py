@@ -1,4 +1,4 @@
-"""The outlines of simulated spheroids: round, lobed, budding, invasive or falling apart."""
+"""The outlines of simulated spheroids: round, lobed, budding, drawn out, invasive or falling apart."""
 
 import cv2
 import numpy as np
@@ -18,16 +18,28 @@ def spheroid_shape(
     spikes: int = 0,
     holes: int = 0,
     crumbling: float = 0.0,
+    waist: float = 0.0,
+    bend: float = 0.0,
+    strands: int = 0,
 ) -> np.ndarray:
-    """One connected shape, as a boolean array cropped to it. `lobes` and `roughness` are shares of the radius."""
+    """One connected shape, as a boolean array cropped to it.
+
+    `lobes` and `roughness` are shares of the radius. `waist` is how much the width varies along the long axis, and
+    `bend` curves that axis. `spikes` are straight and pointed; `strands` are the winding files of invading cells.
+    """
     radius = diameter_px / 2
     angle = np.linspace(0, 2 * np.pi, 180, endpoint=False)
     orders = np.arange(2, 40)
     amplitudes = rng.normal(size=len(orders)) * (lobes * (2 / orders) ** 1.5 + roughness / np.sqrt(orders))
     reach = radius * np.exp(amplitudes @ np.cos(orders[:, None] * angle + rng.uniform(0, 7, (len(orders), 1))))
     heading = np.exp(1j * rng.uniform(0, np.pi))
-    outline = reach * (np.cos(angle) * elongation**0.5 + 1j * np.sin(angle) / elongation**0.5) * heading
-    half = int(np.abs(outline).max() * (1.7 if spikes or buds else 1)) + 3
+    along, across = reach * np.cos(angle) * elongation**0.5, reach * np.sin(angle) / elongation**0.5
+    position = along / np.abs(along).max()
+    if waist:
+        swell = np.cos(position * rng.uniform(1.5, 3 + elongation) + rng.uniform(0, 7))
+        across = across * (1 + waist * swell) * (0.85 + position**2)
+    outline = (along + 1j * (across + bend * along * position)) * heading
+    half = int(np.abs(outline).max() * (2.2 if strands else 1.7 if spikes or buds else 1)) + 3
     canvas = np.zeros((2 * half, 2 * half), np.uint8)
 
     def points(places: np.ndarray) -> np.ndarray:
@@ -41,6 +53,11 @@ def spheroid_shape(
         side = 1j * base / abs(base) * max(1.5, radius * rng.uniform(0.03, 0.13))
         tip = base * rng.uniform(1.1, 1.65) * np.exp(1j * rng.normal(0, 0.1))
         cv2.fillPoly(canvas, [points(np.array([0.85 * base + side, tip, 0.85 * base - side]))], 1)
+    for base in rng.choice(outline, strands):
+        steps = np.exp(1j * (np.angle(base) + np.cumsum(rng.normal(0, 0.2, 6)))) * radius * rng.uniform(0.04, 0.2)
+        path, width = points(0.9 * base + np.r_[0, np.cumsum(steps)]), radius * log_uniform(rng, 0.03, 0.13)
+        for end, taper in ((3, 1.0), (5, 0.7), (7, 0.4)):
+            cv2.polylines(canvas, [path[:end]], False, 1, max(1, round(width * taper)))
     for x, y in points(rng.choice(outline, holes) * rng.uniform(0.1, 0.7, holes)).tolist():
         axes = (radius * rng.uniform(0.08, 0.25, 2)).astype(int).tolist()
         cv2.ellipse(canvas, (x, y), axes, rng.uniform(0, 180), 0, 360, 0, -1)
@@ -54,9 +71,20 @@ def spheroid_shape(
     return parts[top : top + height, left : left + width] == largest
 
 
+def invasive_shape(rng: Generator, diameter: float) -> np.ndarray:
+    """A round body with many thin spikes or strands."""
+    count, pointed = int(log_uniform(rng, 6, 60)), rng.choice([0, 0.5, 1])
+    spikes, strands = int(count * pointed), int(count * (1 - pointed))
+    return spheroid_shape(rng, diameter, lobes=log_uniform(rng, 0.01, 0.1), spikes=spikes, strands=strands)
+
+
 def random_shape(rng: Generator, diameter: float, *, tidy: bool) -> np.ndarray:
     """Any shape that a spheroid takes. `tidy` ones are mostly round, as organoids in a gel are."""
     wild = 0.35 if tidy else 1.0
+    if rng.random() < (0.04 if tidy else 0.16):
+        form = {"elongation": rng.uniform(1.7, 5.5), "waist": rng.uniform(0.05, 0.4), "bend": rng.normal(0, 0.3)}
+        lobes, buds = log_uniform(rng, 0.01, 0.1), int(sometimes(rng, 0.3, 1, 8))
+        return spheroid_shape(rng, 0.75 * diameter, lobes=lobes, roughness=rng.uniform(0, 0.03), buds=buds, **form)
     return spheroid_shape(
         rng,
         diameter,

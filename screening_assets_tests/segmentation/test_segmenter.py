@@ -9,10 +9,11 @@ import pytest
 
 from screening_assets.errors import InputError, UsageError
 from screening_assets.ingest.images.pixels import read_image
-from screening_assets.segmentation import Segmenter, bundled_model, devices, load_segmenter, score_masks, small_unet
+from screening_assets.segmentation import Segmenter, bundled_model, devices, load_segmenter, score_masks
 from screening_assets.segmentation.evaluation import score_models
 from screening_assets.segmentation.labelled import find_examples
 from screening_assets.segmentation.model import WEIGHTS_FILE, read_weights, write_weights
+from screening_assets.segmentation.onnx_runner import OnnxRunner
 from screening_assets.segmentation.overlay import draw_overlay
 from screening_assets.segmentation.tiling import run_tiled
 from screening_assets.simulate.cell_images import render_cells
@@ -157,15 +158,15 @@ def test_images_are_read_only_a_little_ahead_and_their_errors_come_through():
 
 def test_tiles_leave_no_seams():
     weights = read_weights(bundled_model("cell"))
-    image = np.random.default_rng(0).normal(size=(600, 700, 2)).astype(np.float32)
+    image = np.random.default_rng(0).normal(size=(700, 800, 2)).astype(np.float32)
     sides = []
 
     def run(inputs):
         sides.append(max(inputs[0].shape))
-        return small_unet.SmallUnet(weights)(inputs)
+        return OnnxRunner(weights)(inputs)
 
-    (tiled,) = run_tiled(run, [image], tile_px=544, batch_size=2)
-    assert max(sides) <= 544
+    (tiled,) = run_tiled(run, [image], tile_px=640, batch_size=2)
+    assert max(sides) <= 640
     np.testing.assert_allclose(tiled, run_tiled(run, [image], tile_px=1024, batch_size=1)[0], atol=1e-3)
 
 

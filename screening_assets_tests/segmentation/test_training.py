@@ -12,11 +12,12 @@ from typer.testing import CliRunner
 
 from screening_assets.cli.train import evaluate, train
 from screening_assets.errors import UsageError
-from screening_assets.segmentation import Segmenter, bundled_model, imagenet, read_card, small_unet
+from screening_assets.segmentation import Segmenter, bundled_model, imagenet, read_card
 from screening_assets.segmentation.fitting import Recipe, fit
 from screening_assets.segmentation.keras_runner import KerasRunner
 from screening_assets.segmentation.labelled import deal, find_examples, hold_out
 from screening_assets.segmentation.model import CHECKPOINT_FILE, read_weights
+from screening_assets.segmentation.onnx_runner import OnnxRunner
 from screening_assets.segmentation.training import TrainingOptions, train_model
 from screening_assets.simulate.spheroid_images import render_spheroids
 
@@ -97,7 +98,7 @@ def test_the_converted_encoder_computes_what_the_file_describes(source, request)
     np.testing.assert_allclose(ours, x.transpose(1, 2, 0), atol=1e-3)
 
 
-def test_numpy_and_keras_run_the_small_network_alike_even_when_memory_runs_out():
+def test_onnx_runtime_and_keras_run_the_small_network_alike_even_when_memory_runs_out():
     weights = read_weights(bundled_model("cell"))
     inputs = list(np.random.default_rng(0).standard_normal((5, 64, 96, 2), np.float32))
     runner = KerasRunner("small", weights, device="cpu", batch_size=8)
@@ -109,7 +110,7 @@ def test_numpy_and_keras_run_the_small_network_alike_even_when_memory_runs_out()
         return predict(batch)
 
     runner.network.predict_on_batch = cramped
-    np.testing.assert_allclose(runner(inputs), small_unet.SmallUnet(weights)(inputs), atol=1e-3)
+    np.testing.assert_allclose(runner(inputs), OnnxRunner(weights)(inputs), atol=1e-3)
     assert runner.batch_size == 2
 
 
@@ -118,7 +119,7 @@ def test_fine_tuning_learns_a_labs_outlines_and_evaluate_counts_only_unseen_imag
     assert "Held-out images: dice" in command("train", "spheroid", labelled, "--out", model, "--steps", 40)
     card = read_card(model)
     (held_out,) = card.data["held_out"]
-    files = {path.name for path in model.rglob("*.*")}
+    files = {path.name for path in model.rglob("[!.]*.*")}
     assert files == {"card.json", "weights.safetensors", "learning_curves.png", f"{held_out}.png"}
 
     arguments = ("evaluate", "spheroid", labelled, "--model", "bundled", "--model", model)
@@ -144,7 +145,7 @@ def test_an_interrupted_training_ends_where_an_unbroken_one_does(labelled, tmp_p
 
     with pytest.raises(KeyboardInterrupt):
         train_model("cell", examples, [], tmp_path / "a", options=options, progress=interrupt)
-    assert [path.name for path in (tmp_path / "a").iterdir()] == [CHECKPOINT_FILE]
+    assert [path.name for path in (tmp_path / "a").glob("[!.]*")] == [CHECKPOINT_FILE]
     train_model("cell", examples, [], tmp_path / "a", options=options, progress=lambda _, done: reports.append(done))
     train_model("cell", examples, [], tmp_path / "b", options=options)
     assert reports == [0.75, 1]

@@ -1,9 +1,10 @@
 """The work done on single images. It is the same on a thread, on a Dask worker and in `screening segment`."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
@@ -16,13 +17,19 @@ from screening_assets.ingest.images.pixels import read_header, read_image, sharp
 from screening_assets.study.reading import stack
 from screening_assets.study.records import content_hash
 
+if TYPE_CHECKING:
+    from screening_assets.segmentation.framing import View
+
 MOST_OBJECTS = 65535
 OVERLAY_SIDE_PX = 1280
+NOT_OUTLINED = "not_outlined"
+OUTLINED = ("ok", NOT_OUTLINED)
+"""The statuses of the images that have a mask and an overlay."""
 
 
 @dataclass(frozen=True)
 class ImageJob:
-    """One image, its supplied mask, or both, and where its outlines are kept."""
+    """One image, its supplied mask, or both, and where its outlines are kept. A corrected mask wins over any other."""
 
     source: str
     image: Path | None = None
@@ -32,6 +39,7 @@ class ImageJob:
     mask: Path | None = None
     overlay: Path | None = None
     pixel_size_um: float | None = None
+    corrected_masks: tuple[Path, ...] = ()
 
 
 def _flagged(source: str, error: InputError) -> dict[str, Any]:
@@ -64,40 +72,82 @@ def outline_images(
     from screening_assets.segmentation import load_segmenter
 
     rows: list[dict[str, Any]] = []
-    decoded: list[tuple[ImageJob, np.ndarray | None]] = []
-
-    def readable() -> Iterator[Any]:
-        for job in jobs:
+    for job in jobs:
+        if job.corrected_masks or not model:
             try:
-                image = read_image(job.image, channel=job.channel) if job.image else None
-                given = read_mask(job.supplied_mask) if job.supplied_mask and not model else image
+                rows.append(_save_outlines(job, _view(job) if job.image else None, _given_labels(job), assay))
+            except InputError as error:
+                rows.append(_flagged(job.source, error))
+    if not model or len(rows) == len(jobs):
+        return pd.DataFrame(rows).assign(device=None)
+
+    waiting: deque[tuple[ImageJob, View]] = deque()
+
+    def readable() -> Iterator["View"]:
+        for job in (job for job in jobs if not job.corrected_masks):
+            try:
+                view = _view(job)
             except InputError as error:
                 rows.append(_flagged(job.source, error))
                 continue
-            decoded.append((job, image))
-            yield given
+            waiting.append((job, view))
+            yield view
 
-    segmenter = load_segmenter(model, device=device, batch_size=batch_size) if model else None
-    if segmenter and segmenter.assay != assay:
+    segmenter = load_segmenter(model, device=device, batch_size=batch_size)
+    if segmenter.assay != assay:
         raise UsageError(f"{model} is a {segmenter.assay} model. Name one that was trained for the {assay} assay.")
-    for labels in segmenter.segment_many(readable()) if segmenter else readable():
-        job, image = decoded.pop(0)
+    for labels in segmenter.segment_views(readable()):
+        job, view = waiting.popleft()
         try:
-            rows.append(_save_outlines(job, image, labels) | {"device": segmenter.device if segmenter else None})
+            row = _save_outlines(job, view, labels, assay)
+            rows.append(row | _verdict(job.source, view, labels, assay) | {"device": segmenter.device})
         except InputError as error:
             rows.append(_flagged(job.source, error))
     return pd.DataFrame(rows)
 
 
-def _save_outlines(job: ImageJob, image: np.ndarray | None, labels: np.ndarray) -> dict[str, Any]:
+def _view(job: ImageJob) -> "View":
+    from screening_assets.segmentation.framing import find_view
+
+    assert job.image
+    return find_view(read_image(job.image, channel=job.channel))
+
+
+def _given_labels(job: ImageJob) -> np.ndarray:
+    from screening_assets.segmentation.mask_file import number_pieces
+
+    if len(job.corrected_masks) > 1:
+        first, second = (path.name for path in job.corrected_masks[:2])
+        raise InputError(
+            f"{job.source} has two masks under corrections/, {first} and {second}. Keep one of them.", "ambiguous_mask"
+        )
+    if job.corrected_masks:
+        return number_pieces(read_mask(job.corrected_masks[0]))
+    assert job.supplied_mask
+    return read_mask(job.supplied_mask)
+
+
+def _verdict(source: str, view: "View", labels: np.ndarray, assay: str) -> dict[str, str]:
+    from screening_assets.segmentation.presence import is_missed
+
+    if not is_missed(view.image, labels[view.box], assay):
+        return {}
+    advice = "Look at its overlay, and mend it with `screening correct` or train a model."
+    return {"status": NOT_OUTLINED, "reason": f"{source} shows something that was not outlined. {advice}"}
+
+
+def _save_outlines(job: ImageJob, view: "View | None", labels: np.ndarray, assay: str) -> dict[str, Any]:
+    from screening_assets.morphology.appearance import measure_appearance
     from screening_assets.morphology.blur import focus_score
+    from screening_assets.segmentation.mask_file import encode_mask
     from screening_assets.segmentation.overlay import draw_overlay
 
     assert job.mask and job.overlay
-    if image is not None and image.shape != labels.shape:
-        sizes = [f"{shape[1]} × {shape[0]}" for shape in (image.shape, labels.shape)]
+    if view and view.whole.shape != labels.shape:
+        sizes = [f"{shape[1]} × {shape[0]}" for shape in (view.whole.shape, labels.shape)]
+        mask = f"corrected mask, {job.corrected_masks[0].name}," if job.corrected_masks else "mask"
         raise InputError(
-            f"{job.source} is {sizes[0]} px but its mask is {sizes[1]}. Export both at one size.", "bad_mask"
+            f"{job.source} is {sizes[0]} px but its {mask} is {sizes[1]}. Export both at one size.", "bad_mask"
         )
     if labels.max() > MOST_OBJECTS:
         numbers = np.union1d(labels, [0])
@@ -106,18 +156,22 @@ def _save_outlines(job: ImageJob, image: np.ndarray | None, labels: np.ndarray) 
                 f"{job.source} has over {MOST_OBJECTS:,} objects. Cut it into smaller images.", "too_large"
             )
         labels = np.searchsorted(numbers, labels).astype(np.int32)
-    overlay = draw_overlay(
-        (labels > 0).astype(np.float32) if image is None else image, labels, max_side=OVERLAY_SIDE_PX
-    )
+    shown = view.whole if view else (labels > 0).astype(np.float32)
+    overlay = draw_overlay(shown, labels, max_side=OVERLAY_SIDE_PX, contrast_from=view.image if view else None)
     atomic.write_bytes(
         job.overlay, cv2.imencode(".jpg", overlay[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
     )
-    atomic.write_bytes(job.mask, cv2.imencode(".png", labels.astype(np.uint16))[1].tobytes())
+    # What only the image can tell goes into the mask's notes, so that archived spheroids can still be measured again.
+    notes: dict[str, Any] = {}
+    if view and assay == "spheroid":
+        appearance = measure_appearance(view.painted_over(), labels)
+        notes = {"cut": view.cut_objects(labels), "appearance": list(appearance.items())}
+    atomic.write_bytes(job.mask, encode_mask(labels, notes))
     return {
         "source": job.source,
         "status": "ok",
         "n_objects": np.count_nonzero(np.bincount(labels[labels > 0])),
-        "focus": None if image is None else focus_score(image),
+        "focus": focus_score(view.image) if view else None,
         "width": labels.shape[1],
         "height": labels.shape[0],
     }
@@ -127,18 +181,21 @@ def measure_images(jobs: Sequence[ImageJob], *, assay: str, **options: Any) -> p
     """The features of the objects in each stored mask."""
     from screening_assets.morphology.cells import measure_cells
     from screening_assets.morphology.spheroids import measure_spheroids
+    from screening_assets.segmentation.mask_file import read_labels, read_notes
 
     frames = []
     for job in jobs:
         assert job.mask
-        labels = cv2.imdecode(np.fromfile(job.mask, np.uint8), cv2.IMREAD_UNCHANGED).astype(np.int32)
+        labels, size = read_labels(job.mask), job.pixel_size_um
         try:
             if assay == "spheroid":
-                frame = measure_spheroids(labels, pixel_size_um=job.pixel_size_um, **options)
+                notes = read_notes(job.mask)
+                appearance, cut = dict(notes.get("appearance", ())), notes.get("cut", ())
+                frame = measure_spheroids(labels, pixel_size_um=size, appearance=appearance, cut=cut, **options)
             elif job.image:
-                frame = measure_cells(
-                    read_image(job.image, channel=job.channel), labels, pixel_size_um=job.pixel_size_um
-                )
+                view = _view(job)
+                cut = view.cut_objects(labels) if labels.shape == view.whole.shape else ()
+                frame = measure_cells(view.painted_over(), labels, pixel_size_um=size, cut=cut)
             else:
                 raise InputError(f"{job.source} has no image, and cells need their intensities. Add it.", "no_image")
         except InputError as error:
