@@ -41,14 +41,24 @@ class Bins(NamedTuple):
         """The variance of one sample of the force."""
         return max(float(self.scatter.sum()), 0.0) / max(float(self.samples.sum()) - len(self.samples), 1.0)
 
-    def explained(self, fitted: np.ndarray) -> tuple[float, float]:
-        """R² over every sample, and the same for the variance that is not noise."""
-        misfit = float(self.samples @ (self.force - fitted) ** 2)
-        between = float(self.samples @ (self.force - self.samples @ self.force / self.samples.sum()) ** 2)
-        if between == 0:
-            return 0.0, 0.0
-        r2 = (between - misfit) / (between + max(float(self.scatter.sum()), 0.0))
-        return r2, 1 - max(misfit - self.noise_variance * len(fitted), 0.0) / between
+    @property
+    def variance(self) -> float:
+        """The variance of the force between the points."""
+        samples = self.samples.sum()
+        return float(self.samples @ (self.force - self.samples @ self.force / samples) ** 2 / samples)
+
+    def r2(self, fitted: np.ndarray) -> float:
+        """The share of the force's variance, over every sample, that these values at the points explain."""
+        between, misfit = self.variance * self.samples.sum(), self.samples @ (self.force - fitted) ** 2
+        return float((between - misfit) / (between + max(self.scatter.sum(), 0.0))) if between else 0.0
+
+    def in_stretches(self, values: np.ndarray, count: int) -> np.ndarray:
+        """The mean of values at the points in each of `count` equally long stretches."""
+        samples = self.samples.cumsum()
+        length = samples[-1] / count
+        sums = np.interp(np.arange(1, count + 1) * length, samples, (self.samples * values).cumsum())
+        sums[1:] -= sums[:-1].copy()
+        return sums / length
 
 
 def bin_samples(time_s: np.ndarray, height_m: np.ndarray, force: np.ndarray, *, from_end: bool = False) -> Bins:

@@ -9,8 +9,12 @@ from screening_assets.compiled import compiled
 LOG_TAU1, LOG_TAU2, E_INF, E1, E2, CONTACT, OFFSET, TILT = range(8)
 """The parameters. The baseline is OFFSET + TILT·depth, and the indentation is depth − CONTACT."""
 PARAMETERS = 8
+FLUIDITY = LOG_TAU1
+"""A power law has its exponent here, and its modulus at 1 s in E_INF."""
+NO_MEMORY = np.empty((0, 0, 2))
 
 BIN_GROWTH = 0.1
+RATE_STEP = 1.25
 
 _compiled = compiled(error_model="numpy")
 
@@ -46,12 +50,34 @@ def average_bins(time: np.ndarray, height: np.ndarray, force: np.ndarray, from_e
 
 
 @_compiled
-def predict(points: np.ndarray, law: np.ndarray, p: np.ndarray, out: np.ndarray) -> None:
+def fading(time: np.ndarray) -> np.ndarray:
+    """How a ladder of Maxwell arms forgets, as [point, arm, (kept, mean kept)]. The first point holds the arms' rates.
+
+    A power law is a sum of such arms, since t^−β = ∫ s^β e^(−st) d(ln s) / Γ(β). With arms RATE_STEP apart in ln s,
+    the trapezoid rule is good to 0.1%, and a fit costs points × arms in place of points².
+    """
+    span = shortest = time[-1] - time[0]
+    for i in range(1, len(time)):
+        shortest = min(shortest, max(time[i] - time[i - 1], 1e-7 * span))
+    arms = int(math.log(1e4 * span / shortest) / RATE_STEP) + 2 if span > 0 else 1
+    out = np.empty((len(time), arms, 2))
+    for arm in range(arms):
+        rate = out[0, arm, 0] = 1e-3 / span * math.exp(RATE_STEP * arm)
+        for i in range(1, len(time)):
+            x = max((time[i] - time[i - 1]) * rate, 1e-12)
+            lost = -math.expm1(-x) if x < 40 else 1.0
+            out[i, arm, 0], out[i, arm, 1] = 1 - lost, lost / x
+    return out
+
+
+@_compiled
+def predict(points: np.ndarray, law: np.ndarray, arms: int, memory: np.ndarray, p: np.ndarray, out: np.ndarray) -> None:
     """Fill each row of `out` with the force's derivatives by the parameters, and then the force (Lee and Radok 1960).
 
     The rows of `points` are time, depth, force and weight.
     `law` is m and then the coefficients c of g(δ) = δ^m·Σ cⱼ·δ^(j(m − 1)); m = 0 stands for g = 1. The integral over
     dg is exact where g is linear between points. Whatever g is at the first point was applied as a step.
+    The sample is a spring beside `arms` Maxwell arms or, given the `memory` of `fading`, a power law.
     """
     time, depth, m = points[0], points[1], law[0]
     for i in range(len(time)):
@@ -66,9 +92,13 @@ def predict(points: np.ndarray, law: np.ndarray, p: np.ndarray, out: np.ndarray)
                 power *= radius
         # The TILT column holds g's slope until the arms are done.
         out[i, E_INF], out[i, TILT] = g, slope
-        out[i, CONTACT] = -p[E_INF] * slope
-        out[i, PARAMETERS] = p[E_INF] * g + p[OFFSET] + p[TILT] * depth[i]
-    for arm in range(2):
+        out[i, LOG_TAU1] = out[i, LOG_TAU2] = out[i, E1] = out[i, E2] = 0.0
+    if len(memory):
+        _relax_as_power_law(time, memory, p, out)
+    for i in range(len(time)):
+        out[i, CONTACT] = -p[E_INF] * out[i, TILT]
+        out[i, PARAMETERS] = p[E_INF] * out[i, E_INF] + p[OFFSET] + p[TILT] * depth[i]
+    for arm in range(arms):
         rate, modulus = math.exp(-p[LOG_TAU1 + arm]), p[E1 + arm]
         strain, by_depth, by_tau = out[0, E_INF], out[0, TILT], 0.0
         for i in range(len(time)):
@@ -87,7 +117,48 @@ def predict(points: np.ndarray, law: np.ndarray, p: np.ndarray, out: np.ndarray)
 
 
 @_compiled
-def refine(points: np.ndarray, law: np.ndarray, p: np.ndarray, bounds: np.ndarray, out: np.ndarray) -> float:
+def _relax_as_power_law(time: np.ndarray, memory: np.ndarray, p: np.ndarray, out: np.ndarray) -> None:
+    """Replace g and its slope in `out` by their integrals over t^−β, and fill in the force's derivative by β."""
+    arms, nudge = memory.shape[1], 1e-6
+    weights, state = np.empty((2, arms + 2)), np.empty((2, arms))
+    for row in range(2):
+        beta = p[FLUIDITY] + nudge * row
+        scale = RATE_STEP / math.gamma(beta)
+        for arm in range(arms):
+            weights[row, arm] = scale * memory[0, arm, 0] ** beta
+        # The arms below the ladder add up to a spring, and those above it to a dashpot.
+        weights[row, arms] = weights[row, 0] / math.expm1(beta * RATE_STEP)
+        weights[row, arms + 1] = weights[row, arms - 1] / memory[0, arms - 1, 0] / math.expm1((1 - beta) * RATE_STEP)
+    for arm in range(arms + 2):
+        weights[1, arm] = (weights[1, arm] - weights[0, arm]) / nudge
+    last_g, last_slope = out[0, E_INF], out[0, TILT]
+    for arm in range(arms):
+        state[0, arm], state[1, arm] = last_g, last_slope
+    for i in range(1, len(time)):
+        g, slope, per_s = out[i, E_INF], out[i, TILT], 1 / max(time[i] - time[i - 1], 1 / memory[0, arms - 1, 0])
+        added, steepened, last_g, last_slope = g - last_g, slope - last_slope, g, slope
+        strain = weights[0, arms] * g + weights[0, arms + 1] * added * per_s
+        by_beta = weights[1, arms] * g + weights[1, arms + 1] * added * per_s
+        by_depth = weights[0, arms] * slope + weights[0, arms + 1] * steepened * per_s
+        for arm in range(arms):
+            state[0, arm] = memory[i, arm, 0] * state[0, arm] + memory[i, arm, 1] * added
+            state[1, arm] = memory[i, arm, 0] * state[1, arm] + memory[i, arm, 1] * steepened
+            strain += weights[0, arm] * state[0, arm]
+            by_beta += weights[1, arm] * state[0, arm]
+            by_depth += weights[0, arm] * state[1, arm]
+        out[i, E_INF], out[i, TILT], out[i, FLUIDITY] = strain, by_depth, p[E_INF] * by_beta
+
+
+@_compiled
+def refine(
+    points: np.ndarray,
+    law: np.ndarray,
+    arms: int,
+    memory: np.ndarray,
+    p: np.ndarray,
+    bounds: np.ndarray,
+    out: np.ndarray,
+) -> float:
     """Move `p` to the least squares within `bounds` (Levenberg-Marquardt), leave its `predict` in `out`, and return χ².
 
     A parameter whose two bounds are equal stays as it is.
@@ -98,7 +169,7 @@ def refine(points: np.ndarray, law: np.ndarray, p: np.ndarray, bounds: np.ndarra
         trial[j] = p[j]
     best, damping = math.inf, 1e-4
     for _ in range(200):
-        predict(points, law, trial, out)
+        predict(points, law, arms, memory, trial, out)
         chi2 = 0.0
         for i in range(len(out)):
             chi2 += points[3, i] * (points[2, i] - out[i, size]) ** 2
@@ -135,16 +206,16 @@ def refine(points: np.ndarray, law: np.ndarray, p: np.ndarray, bounds: np.ndarra
                 system[j, size] -= system[j, k] * system[k, size]
             system[j, size] /= system[j, j]
             trial[j] = min(max(p[j] + system[j, size], bounds[0, j]), bounds[1, j])
-    predict(points, law, p, out)
+    predict(points, law, arms, memory, p, out)
     return best
 
 
 @_compiled
-def best_pair(columns: np.ndarray, values: np.ndarray, weights: np.ndarray, partners: int) -> np.ndarray:
+def best_pair(columns: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The two rows of `columns` that, with a constant, best explain `values`: [i, j, constant, factor i, factor j].
 
-    With `partners` = 1, i is row 0 and its factor may have either sign. Otherwise both factors are positive, or else
-    one row stands alone, as i = j with half its factor each. j is -1 where no row has a positive factor.
+    Both factors are positive, or else one row stands alone, as i = j with half its factor each. j is -1 where no row
+    has a positive factor.
     """
     rows, size = columns.shape
     means, spreads, links = np.empty(rows), np.empty(rows), np.empty(rows)
@@ -162,7 +233,7 @@ def best_pair(columns: np.ndarray, values: np.ndarray, weights: np.ndarray, part
             spread += weights[k] * (columns[j, k] - centre) ** 2
             link += weights[k] * (columns[j, k] - centre) * (values[k] - mean)
         means[j], spreads[j], links[j] = centre, spread, link
-        for i in range(min(j + (partners > 1), partners)):
+        for i in range(j + 1):
             cross = 0.0
             for k in range(size):
                 cross += weights[k] * (columns[i, k] - means[i]) * (columns[j, k] - centre)
@@ -173,7 +244,40 @@ def best_pair(columns: np.ndarray, values: np.ndarray, weights: np.ndarray, part
                     continue
                 a = (links[i] * spread - link * cross) / determinant
                 b = (link * spreads[i] - links[i] * cross) / determinant
-            if b > 0 and (a > 0 or partners == 1) and a * links[i] + b * link > most:
+            if a > 0 and b > 0 and a * links[i] + b * link > most:
                 most = a * links[i] + b * link
                 best[0], best[1], best[2], best[3], best[4] = i, j, mean - a * means[i] - b * centre, a, b
+    return best
+
+
+@_compiled
+def best_contact(points: np.ndarray, exponent: float, first: int) -> tuple[float, float, float, float]:
+    """The straight baseline and elastic contact that best explain the points from `first` on, trying each point as the
+    contact: its depth, the baseline's offset and tilt, and the load at depth 0. The load is 0 if the force never rises.
+    """
+    depth, force, weights = points[1], points[2], points[3]
+    total = z = f = zz = zf = 0.0
+    for i in range(first, len(depth)):
+        total, z, f = total + weights[i], z + weights[i] * depth[i], f + weights[i] * force[i]
+    z, f = z / total, f / total
+    for i in range(first, len(depth)):
+        zz, zf = zz + weights[i] * (depth[i] - z) ** 2, zf + weights[i] * (depth[i] - z) * (force[i] - f)
+    best, most = (0.0, 0.0, 0.0, 0.0), 0.0
+    for j in range(first, len(depth)):
+        g, gg, gz, gf = 0.0, 0.0, 0.0, 0.0
+        for i in range(first, len(depth)):
+            indentation = depth[i] - depth[j]
+            if indentation > 0:
+                shape = indentation * (
+                    indentation if exponent == 2 else math.sqrt(indentation) if exponent > 1 else 1.0
+                )
+                weighted = weights[i] * shape
+                g, gg = g + weighted, gg + weighted * shape
+                gz, gf = gz + weighted * (depth[i] - z), gf + weighted * (force[i] - f)
+        # What is left of the contact's shape, and of its link with the force, once the line is taken out.
+        spread, link = gg - g * g / total - gz * gz / zz, gf - gz * zf / zz
+        if depth[j] < 0 and link > 0 and spread > 1e-10 * gg and link * link / spread > most:
+            most, stiffness = link * link / spread, link / spread
+            tilt = (zf - stiffness * gz) / zz
+            best = (depth[j], f - stiffness * g / total - tilt * z, tilt, stiffness * (-depth[j]) ** exponent)
     return best

@@ -1,29 +1,31 @@
 """Why a curve or a hold cannot give a number that can be trusted."""
 
 import math
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from screening_assets.ingest.curves import Curve
 from screening_assets.mechanics.bins import Bins
+from screening_assets.mechanics.models import Fit
 from screening_assets.mechanics.options import FitOptions, Tip
-from screening_assets.mechanics.relaxation import HoldFit
 
 MIN_HOLD_SAMPLES = 30
 MAX_DRIFT_SHARE = 0.05
 """Of the indentation."""
-MIN_RELAXED_SHARE = 0.02
-"""Of the load."""
 MAX_REBOUND_SHARE = 0.1
 """Of the force that had relaxed."""
+NEGLIGIBLE_SHARE = 0.02
+"""Of the load: a rise, or a misfit of the Maxwell model, that does not matter."""
+MAX_POWER_LAW_MISFIT = 0.1
+"""Of the load. With one parameter for the whole course, a power law is a summary, and is held to less."""
+HARD_PA, HARD_INDENTATION_M = 1e6, 20e-9
 MIN_INDENTATION_SHARE = 0.1
 """Of the cantilever's deflection."""
 MIN_EXPLAINED = 0.9
 MAX_APPROACH_MISFIT = 0.15
 """Of the load."""
-MAX_RELATIVE_ERROR = 0.5
+_CLIPPED_SAMPLES = 8
 
 
 class Problem(NamedTuple):
@@ -46,57 +48,39 @@ NO_TIP = Problem(
 SATURATED = Problem("saturated", "The force is at the end of the detector's range. Centre the laser or lower the load.")
 TOO_STIFF = Problem(
     "too_stiff",
-    "The cantilever bends over ten times as far as the sample. The tip missed the cell, or needs a stiffer cantilever.",
+    "The sample hardly gives way, like the bare dish. The tip missed the cell, or needs a stiffer cantilever.",
 )
-_CREEP = Problem(
+CREEP = Problem(
     "creep",
-    "The pause holds the force constant, which measures creep. Stress relaxation needs a pause at constant height.",
+    "The pause holds the force constant, which measures creep. It gives a power law, but no Maxwell fit.",
 )
 
 
 def without_hold(curve: Curve) -> Problem:
     """What a curve with no hold has in its place."""
     if any(segment.kind == "creep" for segment in curve.segments):
-        return _CREEP
-    shown = ", ".join(f"{each.kind} ({each.samples} sample{'s' * (each.samples > 1)})" for each in curve.segments[:8])
-    reason = f"No pause at constant height follows an approach, so there is no relaxation to fit. It has: {shown}."
-    return Problem("no_hold", reason + " It also lacks a spring constant." * (curve.spring_constant_n_m is None))
+        return CREEP
+    return Problem("no_hold", "No pause at constant height follows an approach, so there is no relaxation to fit.")
 
 
-def check_calibration(curve: Curve) -> Problem | None:
-    """The indentation needs the force in newtons, and the spring constant."""
+def check_calibration(curve: Curve, options: FitOptions) -> Problem | None:
+    """The indentation needs the force in newtons, the spring constant and the true height."""
     if curve.force_unit not in ("N", "m"):
-        return Problem("no_calibration", "The deflection is in volts. Save the curve again with its sensitivity.")
+        return Problem("no_calibration", "The deflection is in volts. Set sensitivity_nm_v under [afm].")
     if curve.spring_constant_n_m is None:
         return Problem("no_calibration", "The file has no spring constant. Set spring_constant (N/m) under [afm].")
-    return None
-
-
-def check_hold(hold: Bins, fit: HoldFit, *, load: float, indentation_m: float) -> Problem | None:
-    """The height must stay, and the force must fall."""
-    # The first moments are left to the servo, which overshoots.
-    settled = int(np.argmax(hold.time_s >= hold.time_s[0] + 0.05 * hold.span_s))
-    early, late = slice(settled, settled + 4), slice(-4, None)
-    drift_m = _mean(hold.height_m, hold, early) - _mean(hold.height_m, hold, late)
-    relaxed = -fit.amplitude1 * math.expm1(-hold.span_s / fit.tau1_s)
-    relaxed -= fit.amplitude2 * math.expm1(-hold.span_s / fit.tau2_s)
-    if abs(drift_m) > MAX_DRIFT_SHARE * indentation_m:
-        if drift_m > 0 and abs(_mean(hold.force, hold, early) - _mean(hold.force, hold, late)) < 0.01 * load:
-            return _CREEP
-        reason = f"The height drifts by {abs(drift_m) * 1e9:.0f} nm in the hold, {abs(drift_m) / indentation_m:.0%} of "
-        return Problem("height_drift", reason + "the indentation. Hold the height in closed loop.")
-    lowest = float((hold.force + 3 * np.sqrt(hold.noise_variance / hold.samples)).min())
-    if _mean(hold.force, hold, late) - lowest > MAX_REBOUND_SHARE * relaxed + 0.002 * load:
-        return Problem("force_rises", "The force rises in the hold, from drift or because the cell pushes back.")
-    if relaxed < MIN_RELAXED_SHARE * load:
+    if curve.commanded_height and not options.commanded_height:
         return Problem(
-            "no_relaxation", "The force does not fall in the hold: the sample is elastic on this time scale."
+            "commanded_height",
+            "The file has only the height that the piezo was asked for, from which a modulus can be nearly twice too "
+            "high. Save the measured height too. If the piezo is known to follow, set commanded_height = true.",
         )
     return None
 
 
-def _mean(values: np.ndarray, bins: Bins, part: slice) -> float:
-    return float(values[part] @ bins.samples[part] / bins.samples[part].sum())
+def is_clipped(force: np.ndarray) -> bool:
+    """Whether the samples end in a run of their highest value, to which they rose."""
+    return bool(force[-1] > force[0] and (force[-_CLIPPED_SAMPLES:] == force[-1]).all() and force[-1] == force.max())
 
 
 def is_rigid(depth_m: np.ndarray, force: np.ndarray, *, compliance_m_n: float, noise_variance: float) -> bool:
@@ -108,26 +92,76 @@ def is_rigid(depth_m: np.ndarray, force: np.ndarray, *, compliance_m_n: float, n
     return bool(depth_m[-1] - depth_m[halfway] < MIN_INDENTATION_SHARE * (force[-1] - force[halfway]) * compliance_m_n)
 
 
+def is_hard(modulus_pa: float, indentation_m: float) -> bool:
+    """A small error in the sensitivity makes glass seem to give way, but only by nanometres."""
+    return modulus_pa > HARD_PA and indentation_m < HARD_INDENTATION_M
+
+
+class PauseCourse(NamedTuple):
+    """A pause as means over equal stretches of time, which vibration does not reach."""
+
+    indentation_m: np.ndarray
+    force: np.ndarray
+    """Above the baseline."""
+    start_m: float
+    load: float
+    """The force at the start."""
+
+    @property
+    def is_creep(self) -> bool:
+        """Whether the force stayed while the tip sank."""
+        return bool(self.sinking > MAX_DRIFT_SHARE and abs(self.force - self.load).max() < 0.05 * self.load)
+
+    @property
+    def sinking(self) -> float:
+        """How far the tip went on, as a share of the indentation."""
+        return float(self.indentation_m[-1] / self.start_m - 1)
+
+
+def check_pause(course: PauseCourse, *, exponent: float) -> Problem | None:
+    """The Lee-Radok integral needs an indentation that does not fall, and a sample that does not stiffen."""
+    if (fall_m := course.indentation_m.max() - course.indentation_m[-1]) > MAX_DRIFT_SHARE * course.start_m:
+        return Problem("height_drift", f"The tip backs off by {fall_m * 1e9:.0f} nm in the hold. Use closed loop.")
+    at_start_depth = course.force * np.minimum(course.start_m / course.indentation_m, 1) ** exponent
+    lowest = at_start_depth.min()
+    if at_start_depth[-1] - lowest > max(MAX_REBOUND_SHARE * (course.load - lowest), NEGLIGIBLE_SHARE * course.load):
+        return Problem("force_rises", "The force rises in the hold, from drift or because the cell pushes back.")
+    return None
+
+
+def check_step(hold: Bins, *, indentation_m: float) -> Problem | None:
+    """The step form needs a height that stays."""
+    heights_m = hold.in_stretches(hold.height_m, 8)
+    if (drift_m := abs(heights_m[-1] - heights_m[0])) > MAX_DRIFT_SHARE * indentation_m:
+        reason = f'The height drifts by {drift_m * 1e9:.0f} nm in the hold, which only loading = "ramp" allows for.'
+        return Problem("height_drift", reason)
+    return None
+
+
 def check_depth(indentation_m: float, *, tip: Tip, options: FitOptions) -> Problem | None:
     """The contact law holds only up to some indentation."""
-    for what, limit_um in (("thickness_um", options.thickness_um), ("the sphere's radius", tip.radius_um)):
-        if limit_um and indentation_m * 1e6 > limit_um and tip.shape != "punch":
+    if not indentation_m > 0:
+        return NO_CONTACT
+    diameter_um = 2 * tip.radius_um if tip.shape == "sphere" and tip.radius_um else None
+    for what, limit_um in (("thickness_um", options.thickness_um), ("the sphere's diameter", diameter_um)):
+        if limit_um and indentation_m * 1e6 > limit_um:
             return Problem("too_deep", f"The indentation of {indentation_m * 1e6:.3g} µm exceeds {what}.")
     return None
 
 
-def check_fit(row: Mapping[str, float], hold: Bins, *, explained: float, approach_misfit: float) -> Problem | None:
-    """Both arms must show within the hold, and the model must follow the data."""
-    if explained < MIN_EXPLAINED:
-        return Problem("poor_fit", f"The model explains only {max(explained, 0):.0%} of the hold, noise aside.")
-    if not approach_misfit < MAX_APPROACH_MISFIT:
-        return Problem(
-            "poor_fit", f"The model misses the approach by {approach_misfit:.0%} of the load. Check the tip."
-        )
-    if row["e2_pa"] > 0 and row["tau2_s"] > hold.span_s:
-        return Problem("unresolved", "τ₂ is longer than the hold, so it cannot be told from drift. Hold for longer.")
-    if row["e1_pa"] > 0 and row["tau1_s"] < 2 * hold.interval_s:
-        return Problem("unresolved", "τ₁ is shorter than two samples. Record the hold at a higher rate.")
-    if not all(row[f"se_{name}"] < MAX_RELATIVE_ERROR * row[name] for name in ("e1_pa", "e2_pa", "tau1_s", "tau2_s")):
-        return Problem("unresolved", "The hold does not show two separate relaxation times above its noise.")
+def check_approach_fit(points: np.ndarray, fit: Fit, *, load: float) -> Problem | None:
+    """The model must follow those of these first points of the fit that touch the sample."""
+    touching = points[3] * (points[1] > fit.contact_m)
+    residuals = points[2] - fit.force_n[: len(touching)]
+    misfit = math.sqrt(touching @ residuals**2 / max(touching.sum(), 1)) / load
+    if not misfit < MAX_APPROACH_MISFIT:
+        return Problem("poor_fit", f"The model misses the approach by {misfit:.0%} of the load. Check the tip.")
     return None
+
+
+def check_pause_fit(pause: Bins, fit: Fit, *, load: float, tolerance: float = NEGLIGIBLE_SHARE) -> Problem | None:
+    """The model must follow the course of the force in the pause."""
+    misfit = float(np.mean(pause.in_stretches(pause.force - fit.force_n[-len(pause.force) :], 8) ** 2))
+    if misfit <= (tolerance * load) ** 2 or misfit <= (1 - MIN_EXPLAINED) * pause.variance:
+        return None
+    return Problem("poor_fit", f"The model misses the pause by {math.sqrt(misfit) / load:.0%} of the load.")

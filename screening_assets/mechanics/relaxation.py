@@ -6,7 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from screening_assets.mechanics.bins import Bins, bin_samples
-from screening_assets.mechanics.kernels import E1, E2, E_INF, LOG_TAU1, LOG_TAU2, PARAMETERS, best_pair, refine
+from screening_assets.mechanics.kernels import (
+    E1,
+    E2,
+    E_INF,
+    LOG_TAU1,
+    LOG_TAU2,
+    NO_MEMORY,
+    PARAMETERS,
+    best_pair,
+    refine,
+)
 
 _GRID = np.linspace(0, 1, 20)
 _UNIT_LOAD = np.zeros(1)
@@ -40,11 +50,20 @@ def fit_binned_hold(hold: Bins) -> HoldFit:
     low, high = log_tau_limits(hold)
     log_taus = (low + 2) + (high - low - 5) * _GRID
     decays = np.exp(np.outer(np.exp(-log_taus), hold.time_s[0] - hold.time_s).clip(-50))
-    fast, slow, *linear = best_pair(decays, hold.force, hold.samples, len(log_taus))
+    fast, slow, *linear = best_pair(decays, hold.force, hold.samples)
     apart = 0.2 if fast == slow else 0.0
     p = np.array([log_taus[int(fast)] - apart, log_taus[int(slow)] + apart, *linear, 0, 0, 0])
     bounds = np.array([[low, low, -np.inf, 0, 0, 0, 0, 0], [high, high, np.inf, np.inf, np.inf, 0, 0, 0]])
     out = np.empty((len(hold.force), PARAMETERS + 1))
-    refine(hold.points(hold.height_m), _UNIT_LOAD, p, bounds, out)
+    refine(hold.points(hold.height_m), _UNIT_LOAD, 2, NO_MEMORY, p, bounds, out)
     (tau1, first), (tau2, second) = sorted([(math.exp(p[LOG_TAU1]), p[E1]), (math.exp(p[LOG_TAU2]), p[E2])])
-    return HoldFit(tau1, tau2, float(first), float(second), float(p[E_INF]), hold.explained(out[:, PARAMETERS])[0])
+    return HoldFit(tau1, tau2, float(first), float(second), float(p[E_INF]), hold.r2(out[:, PARAMETERS]))
+
+
+def converged_taus(fit: HoldFit, hold: Bins) -> dict[str, float]:
+    """The fit's two τ, or NaN for one whose arm vanished or whose search ended at a limit."""
+    low, high = log_tau_limits(hold)
+    return {
+        name: tau_s if amplitude > 0 and low + 1e-6 < math.log(tau_s) < high - 1e-6 else math.nan
+        for name, tau_s, amplitude in zip(("tau1_s", "tau2_s"), fit[:2], fit[2:4], strict=True)
+    }

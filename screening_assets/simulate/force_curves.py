@@ -4,6 +4,7 @@ Nothing here is shared with the fit, so that each checks the other.
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -12,6 +13,8 @@ import numpy as np
 from screening_assets.compiled import compiled
 
 _SUBSTEPS = 4
+
+StageKind = Literal["approach", "hold", "creep", "retract"]
 
 
 class Cell(NamedTuple):
@@ -28,7 +31,7 @@ class Cell(NamedTuple):
 class Protocol:
     """How a curve is taken. The defaults are those of Weber et al. 2023."""
 
-    tip: Literal["pyramid", "cone", "sphere", "punch"] = "pyramid"
+    tip: Literal["pyramid", "three-sided", "cone", "sphere", "paraboloid", "punch"] = "pyramid"
     half_angle_deg: float = 22.0
     radius_m: float = 5e-6
     poisson_ratio: float = 0.5
@@ -37,6 +40,7 @@ class Protocol:
     setpoints_n: tuple[float, ...] = (1e-9,)
     """The approach goes on to each force in turn, and holds its height there."""
     hold_s: float = 10.0
+    """0 gives a plain approach and retract."""
     rate_hz: float = 1024.0
     gap_m: float = 48e-6
     """From the start of the approach to the cell."""
@@ -50,7 +54,7 @@ class Protocol:
 class Stage(NamedTuple):
     """One segment of a recording, sampled at the protocol's rate."""
 
-    kind: Literal["approach", "hold", "retract"]
+    kind: StageKind
     height_m: np.ndarray
     force_n: np.ndarray
 
@@ -65,16 +69,18 @@ class Recording(NamedTuple):
 
 def simulate_curve(cell: Cell, protocol: Protocol, *, rng: np.random.Generator) -> Recording:
     """Approach to each setpoint and hold there, then retract."""
-    prefactor, power = _contact_law(protocol)
-    body = (np.array(cell, np.float64), prefactor, power, protocol.spring_constant_n_m, 1 / protocol.rate_hz)
+    prefactor, power, radius_m = contact_law(protocol)
+    law = (prefactor, power, radius_m)
+    body = (np.array(cell, np.float64), *law, protocol.spring_constant_n_m, 1 / protocol.rate_hz)
     state = np.zeros(4)
     step_m = protocol.speed_m_s / protocol.rate_hz
-    paths: list[tuple[Literal["approach", "hold", "retract"], np.ndarray, np.ndarray]] = []
+    paths: list[tuple[StageKind, np.ndarray, np.ndarray]] = []
     indentations_m = []
     position_m = -protocol.gap_m - step_m * rng.random()
     start_m = state[0] = position_m
     for setpoint_n in protocol.setpoints_n:
-        farthest_m = (setpoint_n / (prefactor * cell.e_inf_pa)) ** (1 / power) + setpoint_n / body[3]
+        farthest_m = (setpoint_n / (prefactor * cell.e_inf_pa)) ** (1 / power) * (1.5 if radius_m else 1)
+        farthest_m += setpoint_n / protocol.spring_constant_n_m
         travel_m = np.arange(position_m + step_m, farthest_m + 2 * step_m, step_m)
         force_n = _press(travel_m, setpoint_n, state, *body)
         paths.append(("approach", travel_m[: len(force_n)], force_n))
@@ -84,7 +90,13 @@ def simulate_curve(cell: Cell, protocol: Protocol, *, rng: np.random.Generator) 
         paths.append(("hold", travel_m, _press(travel_m, math.inf, state, *body)))
     travel_m = np.arange(position_m - step_m, start_m, -step_m)
     paths.append(("retract", travel_m, _press(travel_m, math.inf, state, *body)))
+    return Recording(record(paths, protocol, rng=rng), protocol, tuple(indentations_m))
 
+
+def record(
+    paths: Iterable[tuple[StageKind, np.ndarray, np.ndarray]], protocol: Protocol, *, rng: np.random.Generator
+) -> tuple[Stage, ...]:
+    """What the instrument shows of each stage's true travel past the surface and true force."""
     offset_n, phase, surface_m = rng.normal(0, 100e-12), rng.uniform(0, 2 * math.pi), rng.uniform(15e-6, 25e-6)
     stages = []
     for kind, travel_m, force_n in paths:
@@ -92,18 +104,35 @@ def simulate_curve(cell: Cell, protocol: Protocol, *, rng: np.random.Generator) 
         baseline_n += protocol.bend_n * np.sin(2 * math.pi * travel_m / 40e-6 + phase)
         height_m = surface_m - travel_m + rng.normal(0, protocol.height_noise_m, len(travel_m))
         stages.append(Stage(kind, height_m, force_n + baseline_n + rng.normal(0, protocol.force_noise_n, len(force_n))))
-    return Recording(tuple(stages), protocol, tuple(indentations_m))
+    return tuple(stage for stage in stages if len(stage.force_n))
 
 
-def _contact_law(protocol: Protocol) -> tuple[float, float]:
+def contact_law(protocol: Protocol) -> tuple[float, float, float]:
+    """C and m of F = C·E·δ^m, and the radius of a true sphere or else 0."""
     slope = math.tan(math.radians(protocol.half_angle_deg))
     prefactor, power = {
         "pyramid": (slope / math.sqrt(2), 2.0),
+        "three-sided": (0.8887 * slope, 2.0),
+        "paraboloid": (4 * math.sqrt(protocol.radius_m) / 3, 1.5),
         "cone": (2 * slope / math.pi, 2.0),
         "sphere": (4 * math.sqrt(protocol.radius_m) / 3, 1.5),
         "punch": (2 * protocol.radius_m, 1.0),
     }[protocol.tip]
-    return prefactor / (1 - protocol.poisson_ratio**2), power
+    return prefactor / (1 - protocol.poisson_ratio**2), power, protocol.radius_m if protocol.tip == "sphere" else 0.0
+
+
+@compiled()
+def strain_at(depth_m: float, power: float, radius_m: float) -> float:
+    """δ^m or, for a sphere, what takes its place in Sneddon's (1965) solution through the contact radius a."""
+    if radius_m == 0 or depth_m < 1e-4 * radius_m:
+        return max(depth_m, 0.0) ** power
+    # With a = R·tanh(w), δ = R·w·tanh(w).
+    w = max(math.sqrt(depth_m / radius_m), depth_m / radius_m)
+    for _ in range(6):
+        a = math.tanh(w)
+        w -= (w * a - depth_m / radius_m) / (a + w * (1 - a * a))
+    a = math.tanh(w)
+    return 0.75 * radius_m**1.5 * ((1 + a * a) * w - a)
 
 
 @compiled()
@@ -114,6 +143,7 @@ def _press(
     cell: np.ndarray,
     prefactor: float,
     power: float,
+    radius_m: float,
     spring_constant: float,
     interval_s: float,
 ) -> np.ndarray:
@@ -126,7 +156,7 @@ def _press(
     position, depth, dashpot1, dashpot2 = state[0], state[1], state[2], state[3]
     stiffness = prefactor * (cell[0] + cell[1] + cell[2])
     step_s = interval_s / _SUBSTEPS
-    strain = depth**power
+    strain = strain_at(depth, power, radius_m)
     force_n = np.zeros(len(travel_m))
     count = 0
     while count < len(travel_m) and (count == 0 or force_n[count - 1] < setpoint_n):
@@ -141,7 +171,7 @@ def _press(
             slack = prefactor * (cell[1] * dashpot1 + cell[2] * dashpot2)
             depth = depth if depth > 0 else position
             for _ in range(50):
-                strain = depth**power
+                strain = strain_at(depth, power, radius_m)
                 excess = stiffness * strain - slack - spring_constant * (position - depth)
                 if abs(excess) < 1e-15:
                     break

@@ -9,8 +9,13 @@ import numpy as np
 from screening_assets.atomic import replacing
 from screening_assets.simulate.force_curves import Recording
 
-_TYPES = {"approach": "z-extend-force", "hold": "constant-height-pause", "retract": "z-retract-height"}
-_STYLES = {"approach": "extend", "hold": "pause", "retract": "retract"}
+_TYPES = {
+    "approach": "z-extend-force",
+    "hold": "constant-height-pause",
+    "creep": "constant-force-pause",
+    "retract": "z-retract-height",
+}
+_STYLES = {"approach": "extend", "hold": "pause", "creep": "pause", "retract": "retract"}
 _SENSITIVITY_M_V = 50e-9
 _VOLTS_PER_COUNT = 1e-5
 _PIEZO_M_V = 1e-5
@@ -28,9 +33,19 @@ def write_jpk_force(path: Path, recording: Recording) -> None:
     _write(path, {"header.properties": _properties(header), **_shared(recording), **_segments(recording)})
 
 
-def write_jpk_map(path: Path, recordings: Sequence[Recording]) -> None:
-    """A `.jpk-force-map` file of recordings taken with one cantilever."""
-    members = {"header.properties": _properties({"type": "force-scan-map"}), **_shared(recordings[0])}
+def write_jpk_map(path: Path, recordings: Sequence[Recording], *, columns: int = 1) -> None:
+    """A `.jpk-force-map` file of recordings taken with one cantilever, row by row on a grid with a pitch of 1 µm."""
+    rows = -(-len(recordings) // columns)
+    grid = {
+        "xcenter": 0,
+        "ycenter": 0,
+        "ulength": columns * 1e-6,
+        "vlength": rows * 1e-6,
+        "ilength": columns,
+        "jlength": rows,
+    }
+    header = {"type": "force-scan-map"} | {f"force-scan-map.position-pattern.grid.{key}": grid[key] for key in grid}
+    members = {"header.properties": _properties(header), **_shared(recordings[0])}
     for index, recording in enumerate(recordings):
         members |= {f"index/{index}/{name}": content for name, content in _segments(recording).items()}
     _write(path, members)

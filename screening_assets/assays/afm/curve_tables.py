@@ -1,4 +1,4 @@
-"""The AFM tables that are measured from files: curves, their Maxwell fits, and examples of those fits."""
+"""The AFM tables that are measured from files: curves, their fits, and examples of those fits."""
 
 from screening_assets.study.schema import Column, Table
 from screening_assets.study.tables.common import ITEM
@@ -12,11 +12,25 @@ PROPERTIES = (
     Column("e1_pa", "float", "The modulus E₁ of the fast Maxwell arm.", "Pa"),
     Column("e2_pa", "float", "The modulus E₂ of the slow Maxwell arm.", "Pa"),
     Column("e_inst_pa", "float", "The instantaneous modulus, E∞ + E₁ + E₂.", "Pa"),
-    Column("tau1_s", "float", "The fast relaxation time τ₁. Given whenever the fit converges.", "s"),
+    Column("tau1_s", "float", "The fast relaxation time τ₁, or the only one. Given whenever the fit converges.", "s"),
     Column("tau2_s", "float", "The slow relaxation time τ₂. Given whenever the fit converges.", "s"),
     Column("eta1_pa_s", "float", "The viscosity η₁ = E₁τ₁.", "Pa·s"),
     Column("eta2_pa_s", "float", "The viscosity η₂ = E₂τ₂.", "Pa·s"),
 )
+CURVE_PROPERTIES = (
+    Column("e_hertz_pa", "float", "Young's modulus from the approach, by the Hertz-Sneddon law of the tip.", "Pa"),
+    Column("e_power_pa", "float", "The modulus at 1 s of the power law E(t) = e_power_pa·(t / 1 s)^−fluidity.", "Pa"),
+    Column("fluidity", "float", "The power law's exponent: 0 for an elastic solid, 1 for a liquid."),
+)
+PROTOCOL = (
+    Column("tip", "text", "The tip that the moduli were worked out for."),
+    Column("speed_m_s", "float", "The piezo's mean speed from the contact to the end of the approach.", "m/s"),
+    Column("load_n", "float", "The highest force of the approach, above that at the contact.", "N"),
+    Column("pause", "text", "What follows the approach: hold (of the height or indentation), creep, or nothing."),
+    Column("pause_s", "float", "How much of that pause was fitted.", "s"),
+)
+ARMS = Column("arms", "int", "How many relaxation times the hold resolves: 2, 1 or 0. The other τ and η are null.")
+HOLD_LENGTH = Column("hold_s", "float", "How much of the hold was fitted.", "s")
 
 CURVES = Table(
     "afm",
@@ -28,11 +42,13 @@ CURVES = Table(
         Column("content_hash", "text", "A hash of the file's bytes."),
         Column("size_bytes", "int", "The file's size.", "B"),
         CURVE,
-        Column("format", "text", "jpk, jpk_text, optics11 or csv."),
+        Column("format", "text", "jpk, jpk_text, nanoscope, nanoscope_text, asylum, optics11 or csv."),
         Column("segments", "text", "The curve's segments in order, such as: approach, hold, retract."),
         Column("holds", "int", "How many holds at constant height follow an approach."),
         Column("samples", "int", "The number of samples in all segments."),
         Column("duration_s", "float", "The duration of all segments.", "s"),
+        Column("pause_s", "float", "The duration of the first hold or creep.", "s"),
+        Column("sensitivity_nm_v", "float", "The detector's sensitivity, if the file records it.", "nm/V"),
         Column("spring_constant_n_m", "float", "The cantilever's spring constant, if the file records it.", "N/m"),
         Column("tip_radius_m", "float", "The spherical tip's radius, if the file records it.", "m"),
     ),
@@ -48,6 +64,8 @@ MAXWELL_FITS = Table(
         *ITEM,
         CURVE,
         HOLD,
+        HOLD_LENGTH,
+        ARMS,
         *PROPERTIES,
         *(Column(f"se_{each.name}", "float", f"The standard error of {each.name}.", each.unit) for each in PROPERTIES),
         Column("r2", "float", "The share of the force's variance in the hold that the fit explains."),
@@ -56,6 +74,35 @@ MAXWELL_FITS = Table(
     ),
     per_item=True,
     further="Other columns of a supplied table that `features` names.",
+)
+
+CURVE_FITS = Table(
+    "afm",
+    "maxwell_fits",
+    "curve_fits",
+    "A row per force curve, with its Hertz modulus, its power law if it has a pause, and how it was taken.",
+    (
+        *ITEM,
+        CURVE,
+        *CURVE_PROPERTIES,
+        Column("indentation_m", "float", "The indentation δ at the end of the approach.", "m"),
+        Column("x_m", "float", "Where the curve was taken. In a map, along its rows.", "m"),
+        Column("y_m", "float", "Where the curve was taken. In a map, across its rows.", "m"),
+        *PROTOCOL,
+        Column("pause_reason", "text", "Why a usable curve's pause gave no power law."),
+        Column("spring_constant_n_m", "float", "The spring constant that was used.", "N/m"),
+        Column("sensitivity_nm_v", "float", "The sensitivity that was used, where known.", "nm/V"),
+    ),
+    per_item=True,
+)
+
+SHORTENED_FITS = Table(
+    "afm",
+    "maxwell_fits",
+    "shortened_fits",
+    "Where a plate has pauses of several lengths: a row per longer hold and shorter length, fitted over that length.",
+    (*ITEM, CURVE, HOLD, HOLD_LENGTH, ARMS, *PROPERTIES, *CURVE_PROPERTIES[1:]),
+    per_item=True,
 )
 
 FIT_TRACES = Table(
@@ -67,11 +114,16 @@ FIT_TRACES = Table(
         *ITEM,
         CURVE,
         HOLD,
-        Column("time_s", "float", "Time since the start of the hold; negative in the approach.", "s"),
+        Column("time_s", "float", "Time since the end of the approach.", "s"),
+        Column("indentation_m", "float", "The indentation; negative before the contact.", "m"),
         Column("force_n", "float", "The measured force, less the baseline.", "N"),
-        Column("fit_n", "float", "The fitted force, less the baseline. Null where nothing was fitted.", "N"),
+        Column("hertz_n", "float", "The Hertz fit, in the approach. Each fit is null where it was not made.", "N"),
+        Column("power_n", "float", "The power law's fit.", "N"),
+        Column("fit_n", "float", "The Maxwell fit.", "N"),
     ),
     per_item=True,
 )
 
-TABLES = (CURVES, MAXWELL_FITS, FIT_TRACES)
+FITTED = (MAXWELL_FITS, CURVE_FITS, SHORTENED_FITS)
+"""What one pass over a file gives."""
+TABLES = (CURVES, *FITTED, FIT_TRACES)

@@ -5,13 +5,25 @@ from typing import TYPE_CHECKING, Literal, Self
 from pydantic import Field, PositiveInt, model_validator
 
 from screening_assets.errors import UsageError
-from screening_assets.mechanics.options import FitOptions, Tip
+from screening_assets.mechanics.options import FitOptions, Shape, Tip
 from screening_assets.study.settings.base import AssaySettings, Names, Section
 
 if TYPE_CHECKING:
     from screening_assets.mechanics.population import MapOptions
 
-FIT_KEYS = frozenset({"tip", "poisson_ratio", "spring_constant", "loading", "thickness_um"})
+FIT_KEYS = frozenset(
+    {
+        "tip",
+        "poisson_ratio",
+        "spring_constant",
+        "sensitivity_nm_v",
+        "recalibrate",
+        "commanded_height",
+        "loading",
+        "hold_s",
+        "thickness_um",
+    }
+)
 MAP_KEYS = ("seed", "topology", "toroidal", "scale", "training", "epochs", "steps", "decay")
 """The keys that the study's map and the treatments' codebooks share."""
 
@@ -19,11 +31,13 @@ MAP_KEYS = ("seed", "topology", "toroidal", "scale", "training", "epochs", "step
 class TipSettings(Section):
     """The indenter."""
 
-    shape: Literal["pyramid", "cone", "sphere", "punch"] = Field(
-        description="The pyramid is four-sided, the punch flat."
+    shape: Shape = Field(
+        description="A paraboloid is a rounded tip that sinks deeper than its radius. The punch is flat."
     )
-    half_angle_deg: float | None = Field(None, description="Of a pyramid or a cone.")
-    radius_um: float | None = Field(None, description="Of a sphere or a punch.")
+    half_angle_deg: float | None = Field(None, description="Of a cone, or from a pyramid's axis to its face.")
+    edge_angle_deg: float | None = Field(None, description="From a pyramid's axis to its edge, in place of the above.")
+    sides: int | None = Field(None, description="Of a pyramid: 3, or by default 4.")
+    radius_um: float | None = Field(None, description="Of a sphere, a paraboloid or a punch.")
 
 
 class AfmSettings(AssaySettings):
@@ -34,6 +48,12 @@ class AfmSettings(AssaySettings):
     tip: TipSettings | None = Field(None, description="Needed for curves whose files do not record the tip.")
     poisson_ratio: float = Field(0.5, description="The sample's Poisson ratio.")
     spring_constant: float | None = Field(None, description="In N/m, for files that carry none.")
+    sensitivity_nm_v: float | None = Field(None, description="The detector's, for files in volts that carry none.")
+    recalibrate: bool = Field(False, description="Let spring_constant and sensitivity_nm_v win over a file's own.")
+    commanded_height: bool = Field(
+        False, description="Fit curves that lack a measured height. Only for a piezo that is known to follow."
+    )
+    hold_s: float | None = Field(None, description="Fit only this many seconds of each pause. Default: all of it.")
     loading: Literal["ramp", "step"] = Field(
         "ramp", description="Take the approach's duration into account, or treat it as a step, as published."
     )

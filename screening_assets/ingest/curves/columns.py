@@ -29,7 +29,7 @@ def split_segments(
     # Instruments differ in which way the height counts, but all start away from the sample.
     if height_m.max() - height_m[0] > height_m[0] - height_m.min():
         height_m = -height_m
-    runs = runs or _runs_from_height(time_s, height_m)
+    runs = runs or find_runs(time_s, height_m)
     check_curve_size(segments=len(runs))
     segments = []
     start_s = time_s[0] - (time_s[1] - time_s[0]) / 2
@@ -59,7 +59,8 @@ def _continuous(time_s: np.ndarray, runs: Sequence[Run] | None) -> np.ndarray:
     return np.concatenate(pieces)
 
 
-def _runs_from_height(time_s: np.ndarray, height_m: np.ndarray) -> list[Run]:
+def find_runs(time_s: np.ndarray, height_m: np.ndarray) -> list[Run]:
+    """The segments that a height shows, or any other signal that falls towards the sample and rests in a pause."""
     noise_m = float(np.median(np.abs(np.diff(height_m, 2)))) * 0.6 if len(height_m) > 2 else 0.0
     tolerance_m = max(10 * noise_m, 5e-4 * float(np.ptp(height_m)))
     corners = _corners(time_s, height_m, tolerance_m)

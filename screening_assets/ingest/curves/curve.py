@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -45,25 +46,47 @@ class Curve:
     force_unit: str = "N"
     """N; or m or V, where the file lacks the spring constant or the sensitivity too."""
     spring_constant_n_m: float | None = None
+    sensitivity_m_v: float | None = None
     tip_radius_m: float | None = None
+    position_m: tuple[float, float] | None = None
+    """Where on the sample it was taken."""
+    commanded_height: bool = False
+    """Whether the height is only what the piezo was asked for, which may be far from what it did."""
+    timed: bool = True
+    """False where the file gives no times, and the samples are numbered instead."""
     error: InputError | None = None
 
-    def with_spring_constant(self, spring_constant_n_m: float | None) -> "Curve":
-        """The curve with this spring constant, unless it has its own."""
-        if spring_constant_n_m is None or self.spring_constant_n_m is not None:
-            return self
-        if self.force_unit != "m":
-            return replace(self, spring_constant_n_m=spring_constant_n_m)
+    def calibrated(
+        self, *, spring_constant_n_m: float | None, sensitivity_m_v: float | None, override: bool = False
+    ) -> "Curve":
+        """The curve in newtons, or as near as its calibration goes. The given values fill gaps, or `override`."""
+        unit, factor, sensitivity, spring = self.force_unit, 1.0, self.sensitivity_m_v, self.spring_constant_n_m
+        if override and sensitivity and sensitivity_m_v:
+            factor, sensitivity = sensitivity_m_v / sensitivity if unit != "V" else 1.0, sensitivity_m_v
+        if override and spring and spring_constant_n_m:
+            factor, spring = factor * (spring_constant_n_m / spring if unit == "N" else 1.0), spring_constant_n_m
+        spring = spring or spring_constant_n_m
+        if unit == "V" and (sensitivity := sensitivity or sensitivity_m_v):
+            unit, factor = "m", sensitivity
+        if unit == "m" and spring:
+            unit, factor = "N", factor * spring
+        segments = self.segments
+        if factor != 1:
+            segments = tuple(each._replace(decode=partial(_scaled, each.decode, factor)) for each in segments)
+        return replace(
+            self, segments=segments, force_unit=unit, spring_constant_n_m=spring, sensitivity_m_v=sensitivity
+        )
 
-        def in_newtons(segment: Segment) -> Segment:
-            def decode() -> Samples:
-                samples = segment.decode()
-                return samples._replace(force=samples.force * spring_constant_n_m)
 
-            return segment._replace(decode=decode)
+def _scaled(decode: Callable[[], Samples], factor: float) -> Samples:
+    samples = decode()
+    return samples._replace(force=samples.force * factor)
 
-        segments = tuple(map(in_newtons, self.segments))
-        return replace(self, segments=segments, force_unit="N", spring_constant_n_m=spring_constant_n_m)
+
+def even_segment(kind: Kind, height_m: np.ndarray, force: np.ndarray, *, interval_s: float) -> Segment:
+    """A segment of samples that were taken at a constant rate."""
+    samples = Samples(np.arange(0.5, len(force)) * interval_s, height_m, force)
+    return Segment(kind, len(force), len(force) * interval_s, lambda: samples)
 
 
 def mark_holds(segments: Sequence[Segment]) -> tuple[Segment, ...]:
@@ -93,3 +116,9 @@ def positive(text: str | None) -> float | None:
     """A header's number, or None where it is absent or a placeholder such as 0 or NaN."""
     value = float(text) if text else 0.0
     return value if 0 < value < np.inf else None
+
+
+def position(x: str | None, y: str | None, *, unit_m: float = 1.0) -> tuple[float, float] | None:
+    """A header's two coordinates in metres, or None where either is absent or a placeholder."""
+    place = float(x or "nan") * unit_m, float(y or "nan") * unit_m
+    return place if abs(place[0]) + abs(place[1]) < 1 else None

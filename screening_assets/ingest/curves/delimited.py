@@ -13,7 +13,7 @@ from screening_assets.errors import InputError
 from screening_assets.ingest.curves.columns import Run, split_segments
 from screening_assets.ingest.curves.curve import Curve, Kind, check_curve_size
 from screening_assets.ingest.numbers import decimal_mark, parse_numbers, sample_cells
-from screening_assets.ingest.text import clean, decode, decoding, find_delimiter, iter_rows
+from screening_assets.ingest.text import clean, decoding, find_delimiter, iter_rows
 
 _NAMES = {"time": "time", "t": "time", "height": "height", "z": "height", "force": "force", "f": "force"}
 _HEADING = re.compile(r"(time|height|force|t|z|f)(?: ?[(\[] ?(.*?) ?[)\]]|(?: in | ?/ ?|[_ ])([^\W\d_]{1,2}|sec|min))?")
@@ -40,9 +40,8 @@ _KINDS: dict[str, Kind] = {
 _COARSEST_HEIGHT_STEP_M = 8e-9
 
 
-def read_delimited(content: bytes) -> Curve:
+def read_delimited(text: str) -> Curve:
     """The one curve of a file. Units are SI unless the header, or a row under it, gives them."""
-    text = decode(content, name="The file")
     delimiter = find_delimiter(text[: 2**14])
     top = list(islice(iter_rows(text[: 2**16], name="The file", delimiter=delimiter), 200))
     first_row, places, units = _header(top)
@@ -76,7 +75,8 @@ def _header(top: list[list[str]]) -> tuple[int, dict[str, int], dict[str, str]]:
             places["segment"] = headings.index("segment")
         return number + 1 + has_unit_row, places, units
     raise InputError(
-        "The file is no JPK or Optics11 export, and has no header row with the columns time, height (or z) and force."
+        "The file is no JPK, Bruker, Asylum or Optics11 curve, "
+        "and has no header row with the columns time, height (or z) and force."
     )
 
 

@@ -14,6 +14,7 @@ from screening_assets.ingest.curves.curve import (
     Segment,
     check_curve_size,
     mark_holds,
+    position,
     positive,
     reporting_damage,
 )
@@ -23,29 +24,37 @@ SIGNATURE = b"# TEXT EXPORT"
 
 _FIRST_ROW = re.compile(rb"\n[^#\r\n]")
 _PLANNED_STYLE = re.compile(r"force-settings\.segment\.(\d+)\.style")
-_HEIGHTS = (*HEIGHT_CHANNELS[:-1], *(f"smoothed{name[0].upper()}{name[1:]}" for name in HEIGHT_CHANNELS), "height")
+_SENSORS = HEIGHT_CHANNELS[:-1]
+_HEIGHTS = (*_SENSORS, *(f"smoothed{name[0].upper()}{name[1:]}" for name in _SENSORS), "height")
 _ENTRY = re.compile(r"^# ([^:\n]+): ?(.*)", re.MULTILINE)
 
 
 def read_jpk_text(content: bytes) -> Curve:
-    """The one curve of an export."""
+    """The one curve of an export, given as UTF-8."""
     segments: list[Segment] = []
     header: dict[str, str] = {}
-    position = 0
+    start = 0
     with reporting_damage():
         if not content.endswith(b"\n"):
             raise ValueError("its last line is incomplete")
-        while first_row := _FIRST_ROW.search(content, position, position + MAX_HEADER_BYTES):
-            entries = _ENTRY.findall(content[position : first_row.start()].decode("latin-1"))
+        while first_row := _FIRST_ROW.search(content, start, start + MAX_HEADER_BYTES):
+            entries = _ENTRY.findall(content[start : first_row.start()].decode())
             header |= {key: value.strip() for key, value in entries}
-            position = content.find(b"\n#", first_row.end()) + 1 or len(content)
+            start = content.find(b"\n#", first_row.end()) + 1 or len(content)
             kind = _kind(header, segments[-1].kind if segments else None)
-            segments.append(_segment(kind, header, content[first_row.start() + 1 : position].rstrip()))
+            segments.append(_segment(kind, header, content[first_row.start() + 1 : start].rstrip()))
             check_curve_size(segments=len(segments))
         if not segments or (segments[-1].kind != "retract" and _plans_retract(header)):
             raise ValueError("it ends before the retract")
-        unit = _units(header)["vDeflection"]
-        return Curve("jpk_text", mark_holds(segments), 0, unit, positive(header.get("springConstant")))
+        return Curve(
+            "jpk_text",
+            mark_holds(segments),
+            force_unit=_units(header)["vDeflection"],
+            spring_constant_n_m=positive(header.get("springConstant")),
+            sensitivity_m_v=positive(header.get("sensitivity")),
+            position_m=position(header.get("xPosition"), header.get("yPosition")),
+            commanded_height=_height_column(_units(header)) == "height",
+        )
 
 
 def _plans_retract(header: dict[str, str]) -> bool:
@@ -71,9 +80,13 @@ def _units(header: dict[str, str]) -> dict[str, str]:
     return dict(zip(header["columns"].split(), header["units"].split(), strict=True))
 
 
+def _height_column(units: dict[str, str]) -> str | None:
+    return next((name for name in _HEIGHTS if units.get(name) == "m"), None)
+
+
 def _segment(kind: Kind, header: dict[str, str], rows: bytes) -> Segment:
     units = _units(header)
-    height = next((name for name in _HEIGHTS if units.get(name) == "m"), None)
+    height = _height_column(units)
     clock = next((name for name in ("time", "seriesTime") if units.get(name) == "s"), None)
     if height is None or clock is None or units.get("vDeflection") not in ("N", "m", "V"):
         raise InputError("The export lacks the time, the height in m or vDeflection. Export it again with all three.")

@@ -18,6 +18,7 @@ from screening_assets.ingest.curves.curve import (
     Segment,
     check_curve_size,
     mark_holds,
+    position,
     positive,
     reporting_damage,
 )
@@ -30,6 +31,8 @@ MAX_PACKING_RATIO = 50
 HEIGHT_CHANNELS = ("measuredHeight", "capacitiveSensorHeight", "strainGaugeHeight", "height")
 
 _SEGMENT_HEADER = re.compile(r"((?:index/(\d{1,9})/)?segments/(\d{1,9})/)segment-header\.properties")
+_GRID_ENTRY = re.compile(rb"\.position-pattern\.(?:grid\.)?([\w-]+)=(\S+)")
+_PLACE_ENTRY = re.compile(rb"\.(position\.[xy]|position-index)=(\S+)")
 _SAMPLE_TYPES = {
     "signedshort": ">i2",
     "unsignedshort": ">u2",
@@ -47,6 +50,7 @@ class _Scale(NamedTuple):
     offset: float
     unit: str
     spring_constant_n_m: float | None
+    sensitivity_m_v: float | None
 
 
 def segment_kind(segment_type: str) -> Kind:
@@ -95,12 +99,14 @@ class _Archive:
         shared = "shared-data/header.properties"
         self._shared = self._properties(shared) if shared in names else {}
         self._shared_scales: dict[str, _Scale] = {}
+        is_map = "segments/0/segment-header.properties" not in self._zip.NameToInfo
+        self._grid = self._entries("header.properties", _GRID_ENTRY) if is_map else {}
 
     def curve(self, index: int, folders: dict[int, str]) -> Curve:
         check_curve_size(segments=len(folders))
         if max(folders) != len(folders) - 1:
             raise ValueError("a segment is missing")
-        segments, scales = [], set()
+        segments, scales, commanded = [], set(), False
         for _, folder in sorted(folders.items()):
             header = self._properties(f"{folder}segment-header.properties")
             samples = int(header["force-segment-header.num-points"])
@@ -116,7 +122,8 @@ class _Archive:
             height_scale, force_scale = self._scale(header, height), self._scale(header, "vDeflection")
             if height_scale.unit != "m":
                 raise InputError(f"The channel {height} is not calibrated in metres.", "no_calibration")
-            scales.add((force_scale.unit, force_scale.spring_constant_n_m))
+            scales.add((force_scale.unit, force_scale.spring_constant_n_m, force_scale.sensitivity_m_v))
+            commanded |= height == "height"
             stored = [
                 (folder + header[f"channel.{name}.data.file.name"], scale)
                 for name, scale in ((height, height_scale), ("vDeflection", force_scale))
@@ -125,7 +132,36 @@ class _Archive:
             segments.append(Segment(self._kind(header), samples, duration_s or 0.0, decode))
         if len(scales) != 1:
             raise ValueError("its segments differ in calibration" if scales else "it has no samples")
-        return Curve("jpk", mark_holds(segments), index, *scales.pop())
+        unit, spring_constant, sensitivity = scales.pop()
+        return Curve(
+            "jpk",
+            mark_holds(segments),
+            index,
+            unit,
+            spring_constant,
+            sensitivity,
+            position_m=self._position(index, folders[0]),
+            commanded_height=commanded,
+        )
+
+    def _position(self, index: int, folder: str) -> tuple[float, float] | None:
+        """A point of a grid is placed by its number, so that a rotated map still has straight rows."""
+        place = self._entries(f"{folder.removesuffix('segments/0/')}header.properties", _PLACE_ENTRY)
+        if "ilength" not in self._grid:
+            return position(place.get("position.x"), place.get("position.y"))
+        columns, rows = int(self._grid["ilength"]), int(self._grid["jlength"])
+        row, column = divmod(int(place.get("position-index", index)), columns)
+        if row % 2 and self._grid.get("back-and-forth") == "true":
+            column = columns - 1 - column
+        return (
+            float(self._grid["xcenter"]) + float(self._grid["ulength"]) * ((column + 0.5) / columns - 0.5),
+            float(self._grid["ycenter"]) + float(self._grid["vlength"]) * ((row + 0.5) / rows - 0.5),
+        )
+
+    def _entries(self, name: str, pattern: re.Pattern[bytes]) -> dict[str, str]:
+        """The few keys that are wanted of a header, which may be absent."""
+        content = self._read(name, MAX_HEADER_BYTES) if name in self._zip.NameToInfo else b""
+        return {key.decode(): value.decode("latin-1") for key, value in pattern.findall(content)}
 
     def _kind(self, header: dict[str, str]) -> Kind:
         link = header.get("force-segment-header.force-segment-header-info.*")
@@ -175,13 +211,15 @@ def _compose_scale(block: dict[str, str], prefix: str, *, data: str) -> _Scale:
     first = [] if encoder is None else [f"{data}encoder.scaling."]
     # Slots form a tree. The last that is defined is the most calibrated.
     routes = {block[f"{prefix}conversion-set.conversions.base"]: first}
-    steps, spring_constant = first, None
+    steps, factors = first, dict.fromkeys(("force", "distance"))
     for name in block[f"{prefix}conversion-set.conversions.list"].split():
         conversion = f"{prefix}conversion-set.conversion.{name}."
         if block.get(f"{conversion}defined") != "true" or block[f"{conversion}base-calibration-slot"] not in routes:
             continue
-        if name == "force" and not (spring_constant := positive(block[f"{conversion}scaling.multiplier"])):
-            continue
+        if name in factors:
+            factors[name] = positive(block[f"{conversion}scaling.multiplier"])
+            if factors[name] is None:
+                continue
         steps = routes[name] = [*routes[block[f"{conversion}base-calibration-slot"]], f"{conversion}scaling."]
     multiplier, offset = 1.0, 0.0
     unit = block.get(f"{prefix}unit.unit") or block.get(f"{data}unit.unit", "V")
@@ -189,4 +227,5 @@ def _compose_scale(block: dict[str, str], prefix: str, *, data: str) -> _Scale:
         factor = float(block[f"{step}multiplier"])
         multiplier, offset = multiplier * factor, offset * factor + float(block[f"{step}offset"])
         unit = block.get(f"{step}unit.unit") or block[f"{step}unit"]
-    return _Scale(">f4" if encoder is None else _SAMPLE_TYPES[encoder], multiplier, offset, unit, spring_constant)
+    sample_type = ">f4" if encoder is None else _SAMPLE_TYPES[encoder]
+    return _Scale(sample_type, multiplier, offset, unit, factors["force"], factors["distance"])

@@ -1,36 +1,40 @@
-"""Opening a curve file, whose format is told by its content: the .txt of three instruments look alike by name."""
+"""Opening a curve file, whose format is told by its content: the .txt of four instruments look alike by name."""
 
 import gzip
-from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from screening_assets.errors import InputError
-from screening_assets.ingest.curves import jpk_text, optics11
+from screening_assets.ingest.curves import asylum, jpk_text, nanoscope, nanoscope_text, optics11
 from screening_assets.ingest.curves.curve import MAX_SAMPLES, MAX_TEXT_BYTES, Curve, check_curve_size, reporting_damage
 from screening_assets.ingest.curves.delimited import read_delimited
 from screening_assets.ingest.curves.jpk_zip import read_jpk_zip
+from screening_assets.ingest.text import decode
 
 _GZIP_SIGNATURE = b"\x1f\x8b"
 
 
-def read_curves(path: Path | str, *, spring_constant: float | None = None) -> Iterator[Curve]:
-    """Each curve of a JPK, Optics11 or CSV file. `spring_constant` (N/m) serves those that record none.
+def read_curves(
+    path: Path | str,
+    *,
+    spring_constant: float | None = None,
+    sensitivity_nm_v: float | None = None,
+    recalibrate: bool = False,
+) -> Iterator[Curve]:
+    """Each curve of a JPK, Bruker, Asylum, Optics11 or CSV file.
 
+    `spring_constant` (N/m) and `sensitivity_nm_v` serve curves that record none or, with `recalibrate`, all curves.
     Decode a curve's segments before asking for the next curve: a map is never held in memory, and is closed at its end.
     Bad content raises InputError, here or from `decode`. An OSError is the disk's, and is worth a retry.
     """
-    path = Path(path)
-    with path.open("rb") as file:
-        signature = file.read(2)
-    if not signature:
-        raise InputError("The file is empty. It may still be being copied.")
-    is_zip = signature == b"PK" or path.suffix.lower().startswith(".jpk-")
-    for curve in read_jpk_zip(path) if is_zip else [_read_text(path, gzipped=signature == _GZIP_SIGNATURE)]:
-        yield curve.with_spring_constant(spring_constant)
+    sensitivity_m_v = sensitivity_nm_v and sensitivity_nm_v * 1e-9
+    for curve in _read_as_saved(Path(path)):
+        yield curve.calibrated(
+            spring_constant_n_m=spring_constant, sensitivity_m_v=sensitivity_m_v, override=recalibrate
+        )
 
 
 def describe_file(path: Path | str) -> list[dict[str, Any]]:
@@ -51,21 +55,41 @@ def _describe(curve: Curve) -> dict[str, Any]:
         "segments": ", ".join(kinds) or None,
         "holds": kinds.count("hold") if kinds else None,
         "samples": sum(segment.samples for segment in curve.segments) or None,
-        "duration_s": sum(segment.duration_s for segment in curve.segments) or np.nan,
+        "duration_s": sum(segment.duration_s for segment in curve.segments if curve.timed) or np.nan,
+        "pause_s": next((each.duration_s for each in curve.segments if each.kind in ("hold", "creep")), np.nan),
         "spring_constant_n_m": curve.spring_constant_n_m or np.nan,
+        "sensitivity_nm_v": (curve.sensitivity_m_v or np.nan) * 1e9,
         "tip_radius_m": curve.tip_radius_m or np.nan,
     }
 
 
+def _read_as_saved(path: Path) -> Iterable[Curve]:
+    with path.open("rb") as file:
+        start = file.read(32)
+    if not start:
+        raise InputError("The file is empty. It may still be being copied.")
+    if start.startswith(b"PK") or path.suffix.lower().startswith(".jpk-"):
+        return read_jpk_zip(path)
+    if start.startswith(nanoscope.SIGNATURES) and path.suffix.lower() != ".txt":
+        return nanoscope.read_nanoscope(path)
+    if path.suffix.lower() == ".ibw":
+        return [asylum.read_asylum(_read_within_limit(path, gzipped=False))]
+    return [_read_text(path, gzipped=start.startswith(_GZIP_SIGNATURE))]
+
+
 def _read_text(path: Path, *, gzipped: bool) -> Curve:
-    content = _read_within_limit(path, gzipped=gzipped).removeprefix(BOM_UTF8)
+    content = _read_within_limit(path, gzipped=gzipped)
     if len(content) > MAX_SAMPLES:
         check_curve_size(samples=content.count(b"\n"))
+    if not content.isascii() or b"\0" in content[:2]:
+        content = decode(content, name="The file").encode()
     if content.startswith(jpk_text.SIGNATURE):
         return jpk_text.read_jpk_text(content)
     if optics11.SIGNATURE.search(content, 0, 2**16):
-        return optics11.read_optics11(content)
-    return read_delimited(content)
+        return optics11.read_optics11(content.decode())
+    if nanoscope_text.SIGNATURE.search(content, 0, 2**18):
+        return nanoscope_text.read_nanoscope_text(content.decode())
+    return read_delimited(content.decode())
 
 
 def _read_within_limit(path: Path, *, gzipped: bool) -> bytes:
@@ -76,5 +100,5 @@ def _read_within_limit(path: Path, *, gzipped: bool) -> bytes:
             chunks.append(chunk)
             size = max(size, file.tell())
     if size > MAX_TEXT_BYTES:
-        raise InputError(f"The file holds more than the limit of {MAX_TEXT_BYTES >> 20} MiB of text.", "too_large")
+        raise InputError(f"The file holds more than the limit of {MAX_TEXT_BYTES >> 20} MiB.", "too_large")
     return b"".join(chunks)
