@@ -130,8 +130,8 @@ class Descent:
         time_s, depth_m, force_n, _ = points
         touched = min(int((depth_m > hertz.contact_m).argmax()), len(time_s) - 2)
         load_n = float(force_n.max() - hertz.baseline_n(depth_m)[touched])
-        travel_m = depth_m[-1] - depth_m[touched] + (force_n[-1] - force_n[touched]) * self._compliance
-        speed_m_s = float(travel_m / (time_s[-1] - time_s[touched])) if self._curve.timed else math.nan
+        time_s, depth_m, piezo_m = time_s[touched:], depth_m[touched:], (depth_m + force_n * self._compliance)[touched:]
+        speed_m_s = min(_ramp(time_s, piezo_m), _ramp(time_s, depth_m))[1] if self._curve.timed else math.nan
         return {"load_n": load_n, "speed_m_s": speed_m_s}
 
     def _fit_pause(
@@ -237,6 +237,13 @@ class Descent:
         problem = quality.check_depth(properties["indentation_m"], tip=self._tip, options=self._options)
         problem = problem or quality.check_pause_fit(bins, fit, load=load) or approach_problem
         return Outcome(problem, found if problem else found | properties | {"arms": arms})
+
+
+def _ramp(time_s: np.ndarray, position_m: np.ndarray) -> tuple[float, float]:
+    """How far a motion strays from a constant speed, as a share of its length, and that speed."""
+    speed_m_s = (position_m[-1] - position_m[0]) / (time_s[-1] - time_s[0])
+    strayed_m = np.abs(position_m - position_m[0] - speed_m_s * (time_s - time_s[0])).max()
+    return float(abs(strayed_m / (position_m[-1] - position_m[0]))), float(speed_m_s)
 
 
 def _binned(samples: Samples, start_s: float, *, from_end: bool) -> Bins:

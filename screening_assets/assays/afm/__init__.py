@@ -16,6 +16,6 @@ ASSAY = Assay(
     specimens=tables.CELLS,
     files=curve_tables.CURVES,
     raw="curves",
-    known_features=tuple(column.name for column in curve_tables.PROPERTIES),
+    known_features=tuple(column.name for column in (*curve_tables.PROPERTIES, *curve_tables.CURVE_PROPERTIES)),
     demo="screening_assets.simulate.afm_demo",
 )

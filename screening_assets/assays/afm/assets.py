@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from screening_assets.assays.afm import ASSAY, curve_assets, tables
-from screening_assets.assays.afm.curve_tables import MAXWELL_FITS
+from screening_assets.assays.afm.curve_tables import FITTED, MAXWELL_FITS
 from screening_assets.assays.afm.settings import MAP_KEYS
 from screening_assets.assays.results.assets import result_recipes
 from screening_assets.planning.asset import Output, asset
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _FITS = ["maxwell_fits", "plate_map"]
 
 
-@asset("afm", "study", reads=_FITS, settings=[*MAP_KEYS, "grid", "restarts", "clusters"], reference=True)
+@asset("afm", "study", reads=_FITS, settings=[*MAP_KEYS, "grid", "restarts", "clusters"], reference=True, version=2)
 def study_som(step: Step) -> Output:
     """A self-organizing map of all cells, on which mechanically similar cells lie together, divided into clusters."""
     from screening_assets.assays.afm import map_figures as afm_maps
@@ -32,7 +32,7 @@ def study_som(step: Step) -> Output:
     return Output(saved, _notes(fitted), None if fitted.nodes.empty else lambda: afm_maps.u_matrix(fitted).png)
 
 
-@asset("afm", "treatment", reads=_FITS, settings=[*MAP_KEYS, "treatment_restarts"])
+@asset("afm", "treatment", reads=_FITS, settings=[*MAP_KEYS, "treatment_restarts"], version=2)
 def som_codebooks(step: Step) -> Output:
     """A map of this treatment's cells and their matched controls alone, showing where the two part ways."""
     from screening_assets.assays.afm import map_figures as afm_maps
@@ -48,7 +48,7 @@ def som_codebooks(step: Step) -> Output:
     return Output(named, _notes(fitted), None if fitted.nodes.empty else lambda: afm_maps.codebook(fitted).png)
 
 
-@asset("afm", "plate", reads=[*_FITS, "study_som"], settings=["dish_variance"])
+@asset("afm", "plate", reads=[*_FITS, "study_som"], settings=["dish_variance"], version=2)
 def cluster_assignments(step: Step) -> Output:
     """Each cell's node and cluster on the study's map, the plate's outliers, and each dish's mean properties."""
     from screening_assets import stats
@@ -102,10 +102,10 @@ def properties_by_treatment(step: Step) -> Output:
 
 
 def _collect(step: Step, plate: str | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:
-    from screening_assets.mechanics.population import collect_cells
+    from screening_assets.mechanics.population import collect_cells, join_fits
 
-    fits = step.read(MAXWELL_FITS, plate)
-    return collect_cells(fits, further=further_columns(MAXWELL_FITS, fits))
+    holds, curves, shortened = (step.read(table, plate) for table in FITTED)
+    return collect_cells(join_fits(holds, curves, shortened), further=further_columns(MAXWELL_FITS, holds))
 
 
 def _notes(cell_map: "CellMap") -> dict[str, object]:

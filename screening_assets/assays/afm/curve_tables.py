@@ -24,11 +24,14 @@ CURVE_PROPERTIES = (
 )
 PROTOCOL = (
     Column("tip", "text", "The tip that the moduli were worked out for."),
-    Column("speed_m_s", "float", "The piezo's mean speed from the contact to the end of the approach.", "m/s"),
+    Column(
+        "speed_m_s", "float", "The speed of the approach in contact: the piezo's, or the tip's if that was held.", "m/s"
+    ),
     Column("load_n", "float", "The highest force of the approach, above that at the contact.", "N"),
     Column("pause", "text", "What follows the approach: hold (of the height or indentation), creep, or nothing."),
     Column("pause_s", "float", "How much of that pause was fitted.", "s"),
 )
+SPRING_CONSTANT = Column("spring_constant_n_m", "float", "The spring constant that was used.", "N/m")
 ARMS = Column("arms", "int", "How many relaxation times the hold resolves: 2, 1 or 0. The other τ and η are null.")
 HOLD_LENGTH = Column("hold_s", "float", "How much of the hold was fitted.", "s")
 
@@ -90,7 +93,7 @@ CURVE_FITS = Table(
         Column("y_m", "float", "Where the curve was taken. In a map, across its rows.", "m"),
         *PROTOCOL,
         Column("pause_reason", "text", "Why a usable curve's pause gave no power law."),
-        Column("spring_constant_n_m", "float", "The spring constant that was used.", "N/m"),
+        SPRING_CONSTANT,
         Column("sensitivity_nm_v", "float", "The sensitivity that was used, where known.", "nm/V"),
     ),
     per_item=True,

@@ -1,14 +1,22 @@
 """The AFM tables that follow from the fits: maps, clusters, the paper's three tables and fold changes."""
 
-from screening_assets.assays.afm.curve_tables import CURVE, HOLD, PROPERTIES
+from screening_assets.assays.afm.curve_tables import (
+    CURVE,
+    CURVE_PROPERTIES,
+    HOLD,
+    PROPERTIES,
+    PROTOCOL,
+    SPRING_CONSTANT,
+)
 from screening_assets.assays.results import tables as results
 from screening_assets.study.schema import Column, Table
 from screening_assets.study.tables.common import CONDITION, ITEM, REASON, ROLE
 
+_MEASURED = (*PROPERTIES, *CURVE_PROPERTIES)
 _FURTHER = "Other columns of a supplied table that `features` names."
 _NODE = Column("node", "int", "A node of the map, counted from 1 along the rows, starting at the bottom left.")
 _CLUSTER = Column("cluster", "int", "The k-means cluster of the node. 1 is the softest.")
-_PROPERTY = Column("property", "text", "One of the nine properties. Its name carries its unit.")
+_PROPERTY = Column("property", "text", "A fitted property. Its name carries its unit.")
 _CELL = Column("cell", "int", "The cell's number on its plate. The holds of one file or specimen share it.")
 _PLACE = (
     _NODE,
@@ -45,7 +53,7 @@ STUDY_SOM = Table(
     "study_som",
     "study_som",
     "The study's self-organizing map: a row per node, with its codebook in the properties' own units.",
-    (*_NODES, _CLUSTER, *PROPERTIES),
+    (*_NODES, _CLUSTER, *_MEASURED),
     further=_FURTHER,
 )
 SOM_SUMMARY = Table("afm", "study_som", "som_summary", "The study's map in one row, or why there is none.", _MAP)
@@ -65,7 +73,7 @@ SOM_CODEBOOKS = Table(
     "som_codebooks",
     "som_codebooks",
     "A map of each treatment with the cells it is compared with: a row per node.",
-    (CONDITION[0], *_NODES, Column("n_treated", "int", "How many of the node's cells had the treatment."), *PROPERTIES),
+    (CONDITION[0], *_NODES, Column("n_treated", "int", "How many of the node's cells had the treatment."), *_MEASURED),
     further=_FURTHER,
 )
 CODEBOOK_SUMMARIES = Table(
@@ -79,7 +87,7 @@ CLUSTER_ASSIGNMENTS = Table(
     "afm",
     "cluster_assignments",
     "cluster_assignments",
-    "A row per hold, with its cell's place on the study's map.",
+    "A row per hold, or curve without one, with its cell's place on the study's map.",
     (*ITEM, CURVE, HOLD, _CELL, *_PLACE),
     per_item=True,
 )
@@ -87,8 +95,16 @@ CELLS = Table(
     "afm",
     "cluster_assignments",
     "cells",
-    "A row per cell, with the median of its holds and its place on the study's map.",
-    (*ITEM, _CELL, Column("holds", "int", "The cell's usable holds."), *PROPERTIES, *_PLACE),
+    "A row per cell, with the median of its fits over the pause that its plate shares, and its place on the study's map.",
+    (
+        *ITEM,
+        _CELL,
+        Column("holds", "int", "The cell's usable holds, or curves without one."),
+        *_MEASURED,
+        *PROTOCOL,
+        SPRING_CONSTANT,
+        *_PLACE,
+    ),
     per_item=True,
     further=_FURTHER,
 )

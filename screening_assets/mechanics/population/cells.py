@@ -8,14 +8,31 @@ from scipy.special import stdtrit
 
 from screening_assets import stats
 from screening_assets.ingest.listing import CURVE_SUFFIXES
-from screening_assets.mechanics.options import PROPERTIES
+from screening_assets.mechanics.options import CURVE_PROPERTIES, PROPERTIES
+from screening_assets.mechanics.population.protocols import PROTOCOL_NUMBERS, PROTOCOL_TEXTS
 from screening_assets.stats.contrasts import MAD_TO_SD
 from screening_assets.stats.grouping import floats, group_rows, median, members
 
-_ITEM = ["plate", "source", "file", "well", *stats.CONDITION, "role", "versus", "dish", "specimen", "status", "reason"]
-_BOOKKEEPING = frozenset([*_ITEM, "cell", "holds", "node", "cluster", "distance"])
+MEASURED = (*PROPERTIES, *CURVE_PROPERTIES)
+ON_LOG_SCALE = tuple(name for name in MEASURED if name != "fluidity")
+
+_ITEM = [
+    "plate",
+    "source",
+    "file",
+    "well",
+    "experiment",
+    *stats.CONDITION,
+    "role",
+    "versus",
+    "dish",
+    "specimen",
+    "status",
+    "reason",
+]
+_BOOKKEEPING = frozenset([*_ITEM, *PROTOCOL_TEXTS, *PROTOCOL_NUMBERS, "cell", "holds", "node", "cluster", "distance"])
 _PARTS = ("e_inf_pa", "e1_pa", "e2_pa")
-_MAY_BE_ZERO = (*_PARTS, "eta1_pa_s", "eta2_pa_s")
+_MAY_BE_ZERO = (*_PARTS, "eta1_pa_s", "eta2_pa_s", "fluidity")
 _SMALLEST_PART = 0.01
 """A fit cannot tell a modulus below this share of E_inst from zero."""
 
@@ -28,30 +45,35 @@ _MAD_EFFICIENCY = 0.37
 def collect_cells(fits: pd.DataFrame, *, further: Sequence[str] = ()) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Take the median of each cell's usable holds, and flag outliers.
 
-    `fits` has a row per hold with its plate map, and any of the nine properties. `further` names other columns to
+    `fits` has a row per hold with its plate map, and any of the properties. `further` names other columns to
     analyse. Within a dish, rows are one cell if they share a `specimen` or, without one, a curve file.
 
     Returns the cells, and the holds with their `cell`. A cell with no usable hold has the status of its first.
     """
-    values = _with_derived(fits, [*PROPERTIES, *(name for name in further if name not in _BOOKKEEPING)])
-    fits = fits.reindex(columns=[*_ITEM, "curve", "hold"]).reset_index(drop=True).astype({"reason": object})
+    values = _with_derived(fits, [*MEASURED, *(name for name in further if name not in _BOOKKEEPING)])
+    protocol = fits.reindex(columns=PROTOCOL_NUMBERS).astype(float)
+    fits = (
+        fits.reindex(columns=[*_ITEM, *PROTOCOL_TEXTS, "curve", "hold"])
+        .reset_index(drop=True)
+        .astype({"reason": object})
+    )
     position, first = group_rows(fits, [], stats.replicate_ids(fits), *_identity(fits))
     usable = (fits["status"] == "ok").to_numpy(copy=True)
-    for name in values.columns.intersection(PROPERTIES):
+    for name in values.columns.intersection(MEASURED):
         impossible = usable & (values[name] < 0 if name in _MAY_BE_ZERO else values[name] <= 0).to_numpy()
         fits.loc[impossible, ["status", "reason"]] = "impossible", f"Its {name} is not above zero."
         usable &= ~impossible
     absent = usable & ~np.isfinite(values.to_numpy()).any(axis=1)
-    fits.loc[absent, ["status", "reason"]] = "missing", "It has none of the nine properties."
+    fits.loc[absent, ["status", "reason"]] = "missing", "It has no property that is a finite number."
     usable &= ~absent
 
     backwards = np.flatnonzero(usable)[::-1]
     first[position[backwards]] = backwards
-    cells = fits[_ITEM].iloc[first].reset_index(drop=True)
+    cells = fits[[*_ITEM, *PROTOCOL_TEXTS]].iloc[first].reset_index(drop=True)
     cells["cell"] = cells.groupby("plate", dropna=False).cumcount() + 1
     cells["holds"] = np.bincount(position[usable], minlength=len(first))
-    for name in values:
-        cells[name] = median(position[usable], floats(values, name)[usable], len(first))
+    for name, column in (*values.items(), *protocol.items()):
+        cells[name] = median(position[usable], column.to_numpy()[usable], len(first))
     _flag_outliers(cells)
     return cells, fits.assign(cell=cells["cell"].to_numpy()[position])
 
@@ -65,8 +87,8 @@ def label_holds(holds: pd.DataFrame, cells: pd.DataFrame) -> pd.DataFrame:
 
 
 def properties_of(cells: pd.DataFrame) -> list[str]:
-    """The properties that some cell has: the nine in their order, then any others by name."""
-    names = [*PROPERTIES, *sorted(set(cells.columns) - _BOOKKEEPING - set(PROPERTIES))]
+    """The properties that some cell has: the fitted ones in their order, then any others by name."""
+    names = [*MEASURED, *sorted(set(cells.columns) - _BOOKKEEPING - set(MEASURED))]
     return [name for name in names if name in cells and np.isfinite(floats(cells, name)).any()]
 
 
@@ -76,12 +98,12 @@ def measured(cells: pd.DataFrame) -> np.ndarray:
 
 
 def log_scale(cells: pd.DataFrame, name: str) -> np.ndarray:
-    """The natural logarithm of one of the nine properties; any other column as it is.
+    """The natural logarithm of a fitted property; the fluidity or any other column as it is.
 
     A part of E_inst counts as at least 1% of it. Any other zero is missing.
     """
     values = floats(cells, name)
-    if name not in PROPERTIES:
+    if name not in ON_LOG_SCALE:
         return values
     if name in _PARTS and "e_inst_pa" in cells:
         values = np.maximum(values, np.nan_to_num(_SMALLEST_PART * floats(cells, "e_inst_pa")))
@@ -120,7 +142,7 @@ def _flag_outliers(cells: pd.DataFrame) -> None:
     usable = np.flatnonzero(cells["status"] == "ok")
     condition, first = group_rows(cells.iloc[usable], ["plate", *stats.CONDITION, "role"])
     conditions = [usable[rows] for rows in members(condition, len(first))]
-    for name in reversed([name for name in properties_of(cells) if name in PROPERTIES]):
+    for name in reversed([name for name in properties_of(cells) if name in ON_LOG_SCALE]):
         logs = log_scale(cells, name)
         finite = [rows[np.isfinite(logs[rows])] for rows in conditions]
         far = [row for rows in finite if len(rows) >= _FEWEST_FOR_OUTLIERS for row in rows[_outlying(logs[rows])]]

@@ -7,14 +7,15 @@ import numpy as np
 import pandas as pd
 
 from screening_assets import som, stats
-from screening_assets.mechanics.options import PROPERTIES
-from screening_assets.mechanics.population.cells import log_scale, measured, properties_of
+from screening_assets.mechanics.options import CURVE_PROPERTIES, PROPERTIES
+from screening_assets.mechanics.population.cells import ON_LOG_SCALE, log_scale, measured, properties_of
+from screening_assets.mechanics.population.protocols import COVERAGE
 from screening_assets.stats.grouping import floats, fullest_columns, group_rows
 
 Scale = Literal["linear", "log"]
 
 FEWEST_CELLS = 20
-STIFFNESS = ("e_inst_pa", "e_inf_pa", "e1_pa", "e2_pa")
+STIFFNESS = ("e_inst_pa", "e_hertz_pa", "e_power_pa", "e_inf_pa", "e1_pa", "e2_pa")
 """The first of these that cells have stands for their stiffness."""
 
 
@@ -109,7 +110,7 @@ def fit_cell_map(
 
     codebook = dict(zip(names, (fitted.codebook * sd + mean).T, strict=True))
     if options.scale == "log":
-        codebook |= {name: np.exp(codebook[name]) for name in names if name in PROPERTIES}
+        codebook |= {name: np.exp(codebook[name]) for name in names if name in ON_LOG_SCALE}
     nodes = {
         "node": np.arange(1, grid.size + 1),
         "x": grid.positions[:, 0],
@@ -158,11 +159,22 @@ def _on_scale(table: pd.DataFrame, names: list[str], scale: Scale) -> np.ndarray
     )
 
 
+def _mapped_properties(cells: pd.DataFrame) -> list[str]:
+    """The paper's nine where most cells of every condition have them. Otherwise, whatever those all have."""
+    names = properties_of(cells)
+    condition = group_rows(cells, stats.CONDITION)[0]
+    coverage = cells[names].notna().groupby(condition).mean().min()
+    shared = [name for name in names if coverage[name] >= COVERAGE]
+    if set(PROPERTIES) <= set(shared):
+        return [name for name in names if name not in CURVE_PROPERTIES]
+    return shared if "e_hertz_pa" in shared else names
+
+
 def _training_values(cells: pd.DataFrame, options: MapOptions) -> tuple[list[str], np.ndarray]:
     """The properties to map, and the cells that have them all, in an order that does not depend on the table's."""
     if len(cells) < FEWEST_CELLS:
         raise NoMapError(f"A map needs {FEWEST_CELLS} usable cells, and there are {len(cells)}.")
-    names = np.array(properties_of(cells))
+    names = np.array(_mapped_properties(cells))
     values = _on_scale(cells, list(names), options.scale)
     has = np.isfinite(values)
     used = fullest_columns(has)

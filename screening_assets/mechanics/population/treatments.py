@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 
 from screening_assets import som, stats
-from screening_assets.mechanics.options import PROPERTIES
-from screening_assets.mechanics.population.cells import log_scale, measured, properties_of
+from screening_assets.mechanics.population.cells import ON_LOG_SCALE, log_scale, measured, properties_of
 from screening_assets.mechanics.population.maps import CellMap, MapOptions, fit_cell_map
 from screening_assets.stats.grouping import floats, fold, look_up, values_at
 
 _LOG = "log_"
-_WEIGHTS = dict.fromkeys(PROPERTIES, 0.2) | {"e_inst_pa": 4, "e_inf_pa": 1, "tau1_s": 1, "tau2_s": 1}
+_WEIGHTS = dict.fromkeys(ON_LOG_SCALE, 0.2) | {"e_inst_pa": 4, "e_hertz_pa": 2, "e_inf_pa": 1, "tau1_s": 1, "tau2_s": 1}
 """Stiffness gets half of the test. What mostly follows from the others gets little, but may be all that a table has."""
 
 
@@ -25,7 +24,7 @@ def score_replicates(cells: pd.DataFrame, *, clusters: Iterable[int] = ()) -> pd
     """
     scores, readouts = {}, []
     for name in properties_of(cells) or ["e_inst_pa"]:
-        readouts.append(stats.Readout(_LOG + name if name in PROPERTIES else name, _WEIGHTS.get(name, 1)))
+        readouts.append(stats.Readout(_LOG + name if name in ON_LOG_SCALE else name, _WEIGHTS.get(name, 1)))
         scores[readouts[-1].name] = log_scale(cells, name)
     for cluster in sorted(set(clusters)):
         readouts.append(stats.Readout(f"cluster_{cluster}_share", 0))
@@ -38,7 +37,7 @@ def fold_changes(readout_effects: pd.DataFrame) -> pd.DataFrame:
 
     `readout_effects` comes from `stats.combine_readouts`.
     """
-    order = {_LOG + name: index for index, name in enumerate(PROPERTIES)}
+    order = {_LOG + name: index for index, name in enumerate(ON_LOG_SCALE)}
     logs = readout_effects[readout_effects["readout"].isin(order)]
     ratios = {"fold_change": "difference", "low": "low", "high": "high"}
     # An interval with next to no degrees of freedom may be too wide for a float.
