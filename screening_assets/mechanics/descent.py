@@ -109,10 +109,8 @@ class Descent:
 
         self._fits["hertz_n"] = hertz = fit_hertz(points, contact_law(self._tip, self._options), contact)
         indentation_m, load_n = -hertz.contact_m, float(hertz.force_n[-1] - hertz.baseline_n(points[1, -1]))
-        if not load_n > 0:
-            return quality.NO_CONTACT
-        if quality.is_hard(hertz.parameters[E_INF], indentation_m):
-            return quality.TOO_STIFF
+        if problem := quality.check_modulus(hertz.parameters[E_INF] if load_n > 0 else 0, indentation_m):
+            return problem
         self._hertz = hertz
         self.found = {"indentation_m": indentation_m} | self._protocol(points, hertz)
         problem = quality.check_depth(indentation_m, tip=self._tip, options=self._options)

@@ -15,14 +15,16 @@ MAX_DRIFT_SHARE = 0.05
 """Of the indentation."""
 MAX_REBOUND_SHARE = 0.1
 """Of the force that had relaxed."""
-NEGLIGIBLE_SHARE = 0.02
+NEGLIGIBLE_SHARE = 0.015
 """Of the load: a rise, or a misfit of the Maxwell model, that does not matter."""
 MAX_POWER_LAW_MISFIT = 0.1
 """Of the load. With one parameter for the whole course, a power law is a summary, and is held to less."""
+SOFTEST_PA = 3.0
 HARD_PA, HARD_INDENTATION_M = 1e6, 20e-9
 MIN_INDENTATION_SHARE = 0.1
 """Of the cantilever's deflection."""
-MIN_EXPLAINED = 0.9
+MIN_EXPLAINED = 0.985
+"""Of the variance in a pause, once noise and vibration are averaged out."""
 MAX_APPROACH_MISFIT = 0.15
 """Of the load."""
 _CLIPPED_SAMPLES = 8
@@ -92,9 +94,11 @@ def is_rigid(depth_m: np.ndarray, force: np.ndarray, *, compliance_m_n: float, n
     return bool(depth_m[-1] - depth_m[halfway] < MIN_INDENTATION_SHARE * (force[-1] - force[halfway]) * compliance_m_n)
 
 
-def is_hard(modulus_pa: float, indentation_m: float) -> bool:
-    """A small error in the sensitivity makes glass seem to give way, but only by nanometres."""
-    return modulus_pa > HARD_PA and indentation_m < HARD_INDENTATION_M
+def check_modulus(modulus_pa: float, indentation_m: float) -> Problem | None:
+    """A long wave in the baseline seems softer than any sample. A wrong sensitivity makes glass give way a little."""
+    if not modulus_pa > SOFTEST_PA:
+        return NO_CONTACT
+    return TOO_STIFF if modulus_pa > HARD_PA and indentation_m < HARD_INDENTATION_M else None
 
 
 class PauseCourse(NamedTuple):

@@ -46,13 +46,15 @@ def csv_text(recording, header="time,height,force,segment", row="{:.9g},{:.9g},{
     return "\n".join([header, *(row.format(*cells) for cells in zip(*scaled, labels, strict=True))]) + "\n"
 
 
-def jpk_text(recording, pause="constant-height", unit="N"):
+def jpk_text(
+    recording, pause="constant-height", unit="N", calibrated=True, heights="height vDeflection measuredHeight"
+):
     lines = ["# TEXT EXPORT"]
     for index, stage in enumerate(recording.stages):
         style = {"approach": "extend", "hold": "pause", "retract": "retract"}[stage.kind]
         lines += [f"# force-settings.z-end-pause-option.type: {pause}", "#", f"# segmentIndex: {index}"]
-        lines += [f"# segment: {style}", "# columns: height vDeflection measuredHeight time", f"# units: m {unit} m s"]
-        lines += [f"# springConstant: {0.12 if unit == 'N' else 0.0}", "#"]
+        lines += [f"# segment: {style}", f"# columns: {heights} time", f"# units: m {unit} m s"]
+        lines += [f"# springConstant: {0.12 * calibrated}", f"# sensitivity: {5e-8 * calibrated}", "#"]
         signal = stage.force_n / {"N": 1, "m": 0.12, "V": 6e-9}[unit]
         for number, (height, force) in enumerate(zip(stage.height_m, signal, strict=True)):
             lines.append(f"0.0 {force:.9E} {height:.9E} {(number + 0.5) / recording.protocol.rate_hz}")
@@ -84,6 +86,8 @@ WRITERS = {
     "optics.txt": lambda path, recording: path.write_text(optics11_text(recording).rstrip(), "latin-1"),
     "german.txt": lambda path, recording: path.write_text(optics11_text(recording).replace(".", ","), "latin-1"),
     "a.csv": lambda path, recording: path.write_text(csv_text(recording)),
+    "metres.txt": lambda path, recording: path.write_text(jpk_text(recording, unit="m")),
+    "volts.txt": lambda path, recording: path.write_text(jpk_text(recording, unit="V"), "utf-16"),
 }
 
 
@@ -122,7 +126,7 @@ def test_a_missing_spring_constant_is_asked_for_and_then_used(tmp_path, recordin
     write_jpk_force(zipped, recording)
     expected = fit_file(zipped, OPTIONS)[0]
     rewrite(zipped, lambda m: {k: v.replace(b"force.defined=true", b"force.defined=false") for k, v in m.items()})
-    text.write_text(jpk_text(recording, unit="m"))
+    text.write_text(jpk_text(recording, unit="m", calibrated=False))
     for path in (zipped, text):
         (row,) = fit_file(path, FitOptions(tip=OPTIONS.tip))
         assert (row["status"], np.isnan(row["e_inf_pa"]), row["tau2_s"] > 0) == ("no_calibration", True, True)
@@ -130,10 +134,45 @@ def test_a_missing_spring_constant_is_asked_for_and_then_used(tmp_path, recordin
         assert fit_file(path, OPTIONS)[0]["e_inf_pa"] == pytest.approx(expected["e_inf_pa"], rel=1e-3)
 
 
-@pytest.mark.parametrize(("change", "status"), [({"pause": "feedback-on"}, "creep"), ({"unit": "V"}, "no_calibration")])
+@pytest.mark.parametrize(
+    ("change", "status"),
+    [
+        ({"pause": "feedback-on"}, "creep"),
+        ({"unit": "V", "calibrated": False}, "no_calibration"),
+        ({"heights": "aux1 vDeflection height"}, "commanded_height"),
+    ],
+)
 def test_a_text_export_that_cannot_give_moduli_says_why(tmp_path, recording, change, status):
     (tmp_path / "a.txt").write_text(jpk_text(recording, **change))
     assert [row["status"] for row in fit_file(tmp_path / "a.txt", OPTIONS)] == [status]
+
+
+@pytest.mark.parametrize("unit", ["N", "m", "V"])
+def test_the_files_calibration_wins_unless_recalibrate_is_set(tmp_path, recording, unit):
+    (tmp_path / "a.txt").write_text(jpk_text(recording, unit=unit))
+    write_jpk_force(tmp_path / "a.jpk-force", recording)
+    given = {"spring_constant": 0.24, "sensitivity_nm_v": 75}
+    for name in ("a.txt", "a.jpk-force"):
+        for options, factor in (
+            ({}, 1),
+            ({"recalibrate": True}, 2 * 1.5),
+            ({"recalibrate": True, "sensitivity_nm_v": None}, 2),
+        ):
+            curve, _, force = read(tmp_path / name, **given | options)
+            np.testing.assert_allclose(force, factor * columns(recording)[2], atol=2e-13)
+            assert curve.spring_constant_n_m == (0.12 if factor == 1 else 0.24)
+
+
+def test_volts_with_no_calibration_take_both_settings(tmp_path, recording):
+    (tmp_path / "a.txt").write_text(jpk_text(recording, unit="V", calibrated=False))
+    _, _, force = read(tmp_path / "a.txt", spring_constant=0.12, sensitivity_nm_v=50)
+    np.testing.assert_allclose(force, columns(recording)[2], atol=1e-13)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_a_csv_in_a_windows_encoding_keeps_its_micrometres(tmp_path, recording, encoding):
+    (tmp_path / "a.csv").write_text(csv_text(recording, "time,height (µm),force,segment", scales=(1, 1e6, 1)), encoding)
+    np.testing.assert_allclose(read(tmp_path / "a.csv")[1], columns(recording)[1], atol=1e-12)
 
 
 def restarting(recording):
@@ -177,8 +216,6 @@ def test_a_csv_gives_the_same_fit_however_it_was_saved(tmp_path, recording, way)
         (lambda r: csv_text(r, row="{:.9g},{:.2E},{:.2E},{}").encode(), "rounded to steps of 100 nm"),
         (lambda r: csv_text(r, scales=(1, 1e6, 1e9)).encode(), "units in the header"),
         (lambda r: csv_text(r, "time,height,force (V),segment").encode(), "force column is in"),
-        (lambda r: csv_text(r, "time,height (µm),force,segment").encode("cp1252"), "UTF-8"),
-        (lambda r: csv_text(r).encode("utf-16"), "UTF-8"),
         (lambda r: csv_text(r, "time,height,force,z").encode(), "two columns"),
         (lambda r: csv_text(r, "time,height,deflection,segment").encode(), "no header row"),
         (lambda r: csv_text(r).replace("hold", "wait").encode(), '"wait"'),
@@ -287,7 +324,7 @@ def test_forces_and_heights_equal_those_of_afmformats(real_data):
         warnings.simplefilter("ignore")
         afmformats = pytest.importorskip("afmformats")
         compared = []
-        for path in sorted((real_data / "afm").glob("*/*")):
+        for path in [*sorted((real_data / "afm").glob("*/*")), *(real_data / "afm_other" / "asylum").iterdir()]:
             try:
                 theirs = [(each["force"], each["height (measured)"]) for each in afmformats.load_data(path)]
             except (Exception, afmformats.errors.AFMFileFormatError, afmformats.errors.MissingMetaDataError):
@@ -295,7 +332,8 @@ def test_forces_and_heights_equal_those_of_afmformats(real_data):
             for curve, (force, height) in zip(read_curves(path), theirs, strict=True):
                 samples = [segment.decode() for segment in curve.segments]
                 np.testing.assert_allclose(np.concatenate([s.force for s in samples]), force, rtol=1e-6, atol=1e-18)
-                if curve.format == "jpk":
+                if curve.format in ("jpk", "asylum"):
                     np.testing.assert_allclose(np.concatenate([s.height_m for s in samples]), height, atol=1e-12)
             compared.append(path.name)
     assert len(compared) >= 30
+    assert compared[-1].endswith(".ibw")

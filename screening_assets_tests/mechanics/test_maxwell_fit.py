@@ -127,11 +127,8 @@ def clipped(stages):
         ("creep", {"change": in_hold(lambda t, z: z + 4e-7 * np.expm1(-t / 3), lambda t, f: f * 0 + f[0])}),
         ("height_drift", {"change": in_hold(height=lambda t, z: z + 3e-8 * t)}),
         ("force_rises", {"change": in_hold(force=lambda t, f: f + 4e-11 * t)}),
-        ("no_relaxation", {"cell": Cell(400, 0, 0, 1, 1)}),
         ("too_stiff", {"cell": Cell(4e9, 0, 0, 1, 1)}),
         ("too_deep", {"options": replace(PYRAMID, thickness_um=1)}),
-        ("unresolved", {"cell": Cell(400, 0, 300, 1, 2)}),
-        ("unresolved", {"hold_s": 1}),
         ("poor_fit", {"change": in_hold(force=lambda t, f: f + 2e-10 * np.sin(6 * t) ** 2 * (t < 6))}),
     ],
 )
@@ -141,6 +138,44 @@ def test_an_unusable_curve_gets_its_cause_and_no_moduli(fit, status, case):
     assert row["reason"].endswith(".")
     assert all(math.isnan(row[name]) for name in PROPERTIES if "pa" in name)
     assert set(row) == {column.name for column in MAXWELL_FITS.columns} - {"plate", "source"}
+
+
+def test_a_cell_with_one_relaxation_time_gets_one_arm(fit):
+    (row,) = fit(Cell(1600, 0, 1200, 1, 2))
+    assert (row["status"], row["arms"]) == ("ok", 1)
+    found = [row[name] for name in ("e_inst_pa", "e_inf_pa", "e1_pa", "tau1_s")]
+    assert found == pytest.approx([2800, 1600, 1200, 2], rel=0.02)
+    assert np.isnan([row["e2_pa"], row["tau2_s"], row["eta2_pa_s"]]).all()
+
+
+def test_an_elastic_sample_gets_no_arm(fit):
+    (row,) = fit(Cell(400, 0, 0, 1, 1))
+    assert (row["status"], row["arms"]) == ("ok", 0)
+    assert [row["e_inst_pa"], row["e_inf_pa"]] == pytest.approx([400, 400], rel=0.02)
+    assert np.isnan([row["e1_pa"], row["tau1_s"]]).all()
+
+
+def test_an_arm_that_outlasts_the_hold_has_no_tau_and_does_not_spoil_e_inst(fit):
+    (row,) = fit(hold_s=1.5)
+    assert (row["status"], row["arms"], math.isnan(row["tau2_s"])) == ("ok", 1, True)
+    assert row["e_inst_pa"] == pytest.approx(sum(CONTROL_CELL[:3]), rel=0.02)
+    assert row["tau1_s"] == pytest.approx(CONTROL_CELL.tau1_s, rel=0.1)
+
+
+@pytest.mark.parametrize("hertz", [4.6, 7.3, 23, 50])
+def test_vibration_in_a_falling_hold_is_no_rise(fit, hertz):
+    cell = Cell(900, 100, 100, 0.05, 0.4)
+    for phase in range(6):
+        shaken = in_hold(force=lambda t, f, phase=phase: f + 4e-11 * np.sin(2 * np.pi * hertz * t + phase))
+        (row,) = fit(cell, change=shaken, hold_s=2, force_noise_n=2e-12, gap_m=5e-6)
+        assert row["status"] == "ok"
+        assert row["e_inf_pa"] == pytest.approx(900, rel=0.05)
+
+
+def test_hold_s_fits_as_if_the_hold_had_ended_there(fit):
+    (cut,), (short,) = fit(options=replace(PYRAMID, hold_s=5), force_noise_n=0), fit(hold_s=5, force_noise_n=0)
+    assert cut["hold_s"] == short["hold_s"] == 5
+    assert five(cut) == pytest.approx(five(short), rel=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -168,6 +203,10 @@ def test_the_hold_fit_is_scipys_least_squares_at_any_scale(seed):
         lambda: Tip("cone", 90),
         lambda: Tip("sphere", 22),
         lambda: Tip("needle", 22),
+        lambda: Tip("cone", edge_angle_deg=22),
+        lambda: Tip("pyramid", 22, edge_angle_deg=30),
+        lambda: Tip("pyramid", 22, sides=5),
+        lambda: FitOptions(recalibrate=True),
         lambda: FitOptions(poisson_ratio=0.6),
         lambda: FitOptions(spring_constant=math.nan),
         lambda: FitOptions(tip=Tip("punch", radius_um=1), thickness_um=5),
@@ -179,11 +218,12 @@ def test_impossible_settings_are_refused(wrong):
 
 
 def test_examples_cover_each_folder_and_each_status(fit, tmp_path):
-    cases = {"a/1.jpk-force": {}, "b/1.jpk-force": {}, "b/2.jpk-force": {"hold_s": 1}}
+    cases = {"a/1.jpk-force": {}, "b/1.jpk-force": {}, "b/2.jpk-force": {"cell": Cell(4e9, 0, 0, 1, 1)}}
     fits = pd.DataFrame([row | {"source": name} for name, case in cases.items() for row in fit(name=name, **case)])
     traces = trace_examples(tmp_path, fits, PYRAMID)
     assert list(traces) == [column.name for column in FIT_TRACES.columns][1:]
-    assert traces.groupby("source")["status"].first().tolist() == ["ok", "ok", "unresolved"]
+    assert traces.groupby("source")["status"].first().tolist() == ["ok", "ok", "too_stiff"]
+    traces = traces[traces["status"] == "ok"]
     assert traces["force_n"].max() == pytest.approx(1e-9, rel=0.05)
     assert (traces["force_n"] - traces["fit_n"]).abs().max() < 40e-12
     assert trace_examples(tmp_path, fits[:0], PYRAMID).empty
@@ -204,7 +244,7 @@ def test_a_bent_baseline_does_not_move_the_contact_point(real_data, name, option
 
 
 def test_every_real_file_gives_its_properties_or_the_true_cause(real_data):
-    causes = {"cell1-": "no_contact", "-cc_": "creep", "PEGFN": "force_rises", "19.11.17": "force_rises"}
+    causes = {"cell1-": "no_contact", "-cc_": "creep", "19.11.17": "force_rises"}
     for file in pd.read_csv(real_data / "afm" / "files.tsv", sep="\t").itertuples():
         found = {
             row["status"] for row in fit_file(real_data / "afm" / file.file, replace(PYRAMID, spring_constant=0.1))
@@ -216,4 +256,5 @@ def test_every_real_file_gives_its_properties_or_the_true_cause(real_data):
         elif "ill-posed" in file.notes:
             assert found <= {"force_rises", "poor_fit"}
         else:
-            assert found == ({"ok", "unresolved"} if "multi" in file.file else {"ok"}), file.file
+            # The force of this file's first hold falls, climbs and falls again.
+            assert found == ({"ok", "poor_fit"} if "multi2" in file.file else {"ok"}), file.file

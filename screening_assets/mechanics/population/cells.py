@@ -75,7 +75,7 @@ def collect_cells(fits: pd.DataFrame, *, further: Sequence[str] = ()) -> tuple[p
     for name, column in (*values.items(), *protocol.items()):
         cells[name] = median(position[usable], column.to_numpy()[usable], len(first))
     _flag_outliers(cells)
-    return cells, fits.assign(cell=cells["cell"].to_numpy()[position])
+    return cells, fits.drop(columns=list(PROTOCOL_TEXTS)).assign(cell=cells["cell"].to_numpy()[position])
 
 
 def label_holds(holds: pd.DataFrame, cells: pd.DataFrame) -> pd.DataFrame:
