@@ -88,7 +88,7 @@ class Tip:
 
 @dataclass(frozen=True, kw_only=True)
 class FitOptions:
-    """Settings of the fit. A tip that a file records wins over `tip`, and so does its calibration unless `recalibrate`."""
+    """Settings of the fit. A file's own tip wins over `tip`, and so does its calibration unless `recalibrate`."""
 
     tip: Tip | None = None
     poisson_ratio: float = 0.5

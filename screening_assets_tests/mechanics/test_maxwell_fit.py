@@ -251,7 +251,7 @@ def test_every_real_file_gives_its_properties_or_the_true_cause(real_data):
         }
         if cause := next((status for part, status in causes.items() if part in file.file), None):
             assert found == {cause}, file.file
-        elif "pause" not in file.segments:
+        elif "pause" not in file.segments and "hold" not in file.segments:
             assert found == {"no_hold"}, file.file
         elif "ill-posed" in file.notes:
             assert found <= {"force_rises", "poor_fit"}

@@ -35,7 +35,7 @@ def curves(step: Step) -> Output:
 
 @asset("afm", "plate", reads=["curves"], settings=sorted(AfmSettings.INPUT_KEYS), files=["tables"], version=2)
 def maxwell_fits(step: Step) -> Output:
-    """The stiffness and viscosity of each cell: a Hertz fit of every curve, and a power law and Maxwell model of a hold."""
+    """Stiffness and viscosity: a Hertz fit of every curve, and a power law and a Maxwell model of each hold."""
     from screening_assets.mechanics import trace_examples
     from screening_assets.mechanics.population import shorter_holds
 

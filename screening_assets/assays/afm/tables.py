@@ -95,7 +95,7 @@ CELLS = Table(
     "afm",
     "cluster_assignments",
     "cells",
-    "A row per cell, with the median of its fits over the pause that its plate shares, and its place on the study's map.",
+    "A row per cell, with the median of its fits over the pause that its plate shares, and its place on the map.",
     (
         *ITEM,
         _CELL,

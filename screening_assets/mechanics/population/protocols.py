@@ -46,7 +46,7 @@ def shorter_holds(curves: pd.DataFrame) -> dict[str, tuple[float, ...]]:
 def join_fits(holds: pd.DataFrame, curves: pd.DataFrame, shortened: pd.DataFrame) -> pd.DataFrame:
     """A row per hold with its curve's fits, all over the pause that its plate's conditions share.
 
-    A row is usable if its curve or its hold is. Holds with no row in `curves`, as in a supplied table, stay as they are.
+    A row is usable if its curve or its hold is. A supplied table has no rows in `curves`.
     """
     fits = _usable_only(holds.reset_index(drop=True))
     if curves.empty:
