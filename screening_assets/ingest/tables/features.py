@@ -55,16 +55,19 @@ class Feature:
     length_unit: str | None = None
 
 
+@lru_cache(maxsize=2**14)
 def _words(header: str) -> str:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", split_bracket(header)[0])
     return " ".join(re.findall(r"[^\W_]+", spaced.lower()))
 
 
+@lru_cache(maxsize=2**14)
 def is_bookkeeping(header: str) -> bool:
     """Whether a column numbers, names or locates the objects, and so says nothing of what they are like."""
     return is_metadata(header) or bool(_BOOKKEEPING.search(_words(header))) or not _words(header)
 
 
+@lru_cache(maxsize=2**14)
 def is_factor(header: str) -> bool:
     """Whether a column's name is that of something the experimenter chose."""
     return bool(_FACTOR.fullmatch(fold(split_bracket(header)[0])))

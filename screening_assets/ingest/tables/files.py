@@ -27,7 +27,7 @@ from screening_assets.ingest.text import check_size, decode, decoding, find_deli
 from screening_assets.ingest.workbook import is_workbook, read_workbook
 
 _HEADER_WITHIN = 200
-_HEAD_BYTES = 40_000
+_HEAD_BYTES = 20_000
 _DECIMAL = re.compile(r"-?\d+[.,]\d+(?:[eE][-+]?\d+)?")
 _NUMBER_LIKE = re.compile(r"[-+−]?[\d.,' ]*\d(?:[eE][-+]?\d+)?|nan|-?inf", re.IGNORECASE)
 
@@ -53,7 +53,7 @@ def read_table(path: Path, *, name: str, plate: str, labels: Sequence[str] = ())
             file = pyarrow.parquet.ParquetFile(stream)
             check_size(name, file.metadata.num_rows * file.metadata.num_columns, MAX_TABLE_CELLS, "cells")
             arrow = file.read(use_threads=False)
-            return from_arrays(name, arrow.column_names, [column.combine_chunks() for column in arrow.columns])
+            return from_arrays(name, arrow.column_names, _arrays(arrow))
     opened = read_pages(path) if is_workbook(path) else read_delimited(path, name=name)
     if (pages := [opened.head] if isinstance(opened, Delimited) else opened.values()) and all(map(is_export, pages)):
         raise InputError(f"{name} is a plate reader's or an Incucyte's export, with numbers for wells. {TO_WELL_INBOX}")
@@ -82,7 +82,7 @@ def read_delimited(path: Path, *, name: str) -> Delimited:
     content = content if content.isascii() else decode(content, name=name).encode()
     lines = list(islice(io.BytesIO(content), _HEADER_WITHIN))
     # A few rows show as much as many where there are hundreds of columns, and reading them cell by cell is slow.
-    n_lines = int(np.searchsorted(np.cumsum(list(map(len, lines))), _HEAD_BYTES)) + 4
+    n_lines = int(np.searchsorted(np.cumsum(list(map(len, lines))), _HEAD_BYTES)) + 3
     head = b"".join(lines[:n_lines]).decode()
     delimiter = find_delimiter(head)
     rows = filled_rows(islice(iter_rows(head, name=name, delimiter=delimiter), _HEADER_WITHIN))
@@ -138,7 +138,7 @@ def _read_regular(
         try:
             arrow = pyarrow.csv.read_csv(
                 pa.BufferReader(content),
-                pyarrow.csv.ReadOptions(column_names=headers, skip_rows=n_above),
+                pyarrow.csv.ReadOptions(column_names=headers, skip_rows=n_above, use_threads=len(content) > 2**22),
                 pyarrow.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
                 pyarrow.csv.ConvertOptions(
                     column_types=dict.fromkeys(headers, pa.string()) | types, decimal_point="," if mark == "," else "."
@@ -153,16 +153,22 @@ def _read_regular(
     if len(arrow) + n_above != _count_line_ends(content) + (not content.endswith(b"\n")):
         return None
 
-    columns = {header: column.combine_chunks() for header, column in zip(headers, arrow.columns, strict=True)}
+    columns = dict(zip(headers, _arrays(arrow), strict=True))
     columns |= {header: pc.utf8_trim_whitespace(columns[header]) for header in headers if header not in types}
     is_blank, is_header = np.ones(len(arrow), bool), np.full(len(arrow), not types)
     for cell, (label, column) in zip(header, columns.items(), strict=True):
+        if not (is_blank.any() or is_header.any()):
+            break
         if is_blank.any():
             is_blank &= (column.is_null() if label in types else pc.equal(column, "")).to_numpy(zero_copy_only=False)
         if is_header.any():
             is_header &= pc.equal(column, cell).to_numpy(zero_copy_only=False)
     table = Table(name, columns, np.arange(len(arrow)) + n_above + 1, delimiter, shown if types else ())
     return table.take(np.flatnonzero(~is_blank & ~is_header)) if (is_blank | is_header).any() else table
+
+
+def _arrays(arrow: pa.Table) -> list[pa.Array]:
+    return [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in arrow.columns]
 
 
 def _count_line_ends(content: bytes) -> int:
@@ -191,5 +197,7 @@ def _find_header(rows: Sequence[Row], name: str) -> tuple[int, list[str]]:
     # CellProfiler puts the objects' names in a row above, when it writes several kinds of object to one file.
     if len(above) == len(header) and all(above) and "ImageNumber" in header:
         header = [cell if cell == "ImageNumber" else f"{kind}_{cell}" for kind, cell in zip(above, header, strict=True)]
+    if any(map(_DECIMAL.fullmatch, rows[best + 1][1])):
+        return best, header
     n_more, header = with_units([(0, header), rows[best + 1]], 0)
     return best + n_more, header

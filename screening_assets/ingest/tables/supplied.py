@@ -147,7 +147,7 @@ def read_supplied(listing: Listing, *, plate: str, options: ReadOptions, known: 
     ]
     if unused := [header for header in spare if header not in used and header not in ours and header not in carried]:
         notes.append(f"Columns that are not used: {some(unused, 20)}.")
-    heads = table.take(first)
+    heads = table.select([*ours, *carried]).take(first)
     cells = [heads.cells(header) for header in [*ours, *carried]]
     rows = [list(row) for row in zip(*cells, strict=True)] if cells else [[]]
     places = [f"row {number}" for number in heads.row_numbers]
@@ -163,13 +163,8 @@ def _has_a_row_per_well(table: Table, columns: Columns, first: NDArray[np.int64]
 
 def _file_column(table: Table) -> str | None:
     """The column of image names where its header does not give it away, as in CellProfiler's and Fiji's tables."""
-    first = table.take(np.arange(min(len(table), 1)))
-    labels = (header for header in first.columns if fold(header) in ("label", "name", "title", "slice"))
-    named = (
-        header
-        for header in labels
-        if any(cell.lower().partition(":")[0].endswith(IMAGE_SUFFIXES) for cell in first.cells(header))
-    )
+    labels = (header for header in table.columns if fold(header) in ("label", "name", "title", "slice"))
+    named = (header for header in labels if table.cell(header, 0).lower().partition(":")[0].endswith(IMAGE_SUFFIXES))
     return image_file_column(list(table.columns)) or next(named, None)
 
 

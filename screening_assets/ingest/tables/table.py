@@ -38,6 +38,10 @@ class Table:
             self, columns=dict(zip(self.columns, taken.columns, strict=True)), row_numbers=self.row_numbers[rows]
         )
 
+    def select(self, headers: Sequence[str]) -> "Table":
+        """Some of the columns."""
+        return replace(self, columns={header: self.columns[header] for header in headers})
+
     def levels(self, header: str) -> tuple[NDArray[np.int64], list[str]]:
         """A column as text: for each row, its position among the distinct cleaned cells, and those cells."""
         encoded = pc.dictionary_encode(self.columns[header], null_encoding="encode")
