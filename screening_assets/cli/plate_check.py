@@ -162,8 +162,6 @@ def _open_curves(paths: Sequence[Path], *, has_tip: bool) -> tuple[set[str], lis
             continue
         kinds.add(f"{curve['format']} [{curve['segments']}]")
         lacks_tip |= not has_tip and not curve["tip_radius_m"] > 0
-        if not curve["holds"]:
-            problems.append(f"{path.name} has no hold after its approach. Record a pause at constant height.")
     if lacks_tip:
         problems.append(
             'The files record no tip. Set it under [afm] in study.toml, as in `tip = { shape = "pyramid", '

@@ -8,8 +8,11 @@ from typing import Any
 
 import pandas as pd
 
-from screening_assets.errors import InputError
+from screening_assets.errors import InputError, some
 from screening_assets.ingest.confounders import find_confounders
+from screening_assets.ingest.images.choosing import NO_CHANNELS
+from screening_assets.ingest.images.items import open_images
+from screening_assets.ingest.images.replicates import find_strays
 from screening_assets.ingest.listing import Listing
 from screening_assets.ingest.options import ReadOptions
 from screening_assets.ingest.platemaps.columns import Columns
@@ -63,6 +66,7 @@ def read_layout(
     listing: Listing, *, plate: str, options: ReadOptions, known: Sequence[str] | None, outside_map: Path | None
 ) -> Layout:
     """Join a plate's files or feature table to its map. No source is lost: one that the map lacks is `unmapped`."""
+    listing = open_images(listing)
     sources = read_sources(listing, plate=plate, options=options, known=known, mapped=bool(outside_map or listing.maps))
     plate_map = read_plate_map(listing, outside_map, plates=[plate, *sources.plate_names], options=options)
     check_columns(plate, plate_map, sources, options)
@@ -71,7 +75,7 @@ def read_layout(
     if plate_map and sources.entries and not any(matches):
         raise InputError(why_no_match(plate_map, sources))
     problems = [*sources.problems, *(plate_map.problems if plate_map else [])]
-    problems += check_vessels(sources, [not (found and rows[found[0]].file) for found in matches], plate=plate)
+    check_vessels(sources, [not (found and rows[found[0]].file) for found in matches], plate=plate)
 
     joined = _join(rows, matches, sources, has_map=plate_map is not None)
     if not any(row.well for row in rows) and not sources.columns.keys() & {"well", "row"}:
@@ -85,6 +89,8 @@ def read_layout(
         records.append(
             record | {"source": key, "file": own.file, "well": (entry or own).well, "status": status, "reason": reason}
         )
+    if listing.kind == "images" and listing.entry != "table":
+        problems += _set_aside_unclear(records, sources, plate=plate, options=options)
 
     used = {position for found in matches for position in found}
     mapped = _map_records(rows, matches, used, records, settled) if plate_map else _own_map(records)
@@ -102,6 +108,23 @@ def read_layout(
         features=sources.features,
         notes=(*sources.notes, *(plate_map.notes if plate_map else [])),
     )
+
+
+def _set_aside_unclear(
+    records: Sequence[dict[str, Any]], sources: Sources, *, plate: str, options: ReadOptions
+) -> list[str]:
+    """Keep images that are not known to be replicates from being pooled, and return the problems to report."""
+    pools = defaultdict(list)
+    for record in records:
+        if record["status"] == "ok":
+            pools[record["well"], *(record[column] for column in _COLUMNS[2:])].append(sources.names[record["source"]])
+    strays = find_strays(
+        [(key[0], names) for key, names in pools.items()], plate=plate, trust_words=options.channel == NO_CHANNELS
+    )
+    for record in records:
+        if record["source"] in strays:
+            record["status"], record["reason"] = "unclear_name", strays[record["source"]]
+    return [f"Left out: {some(strays)}. {next(iter(strays.values()))}"] if strays else []
 
 
 def _own_origin(sources: Sources, options: ReadOptions) -> str:

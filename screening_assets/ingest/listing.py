@@ -2,23 +2,42 @@
 
 import os
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-IMAGE_SUFFIXES = (".tif", ".tiff", ".png", ".jpg", ".jpeg", ".bmp")
-CURVE_SUFFIXES = (".jpk-force", ".jpk-force-map", ".jpk-qi-data", ".jpk-qi-series", ".txt", ".txt.gz", ".csv", ".tsv")
+VENDOR_SUFFIXES = (".nd2", ".czi", ".lif", ".zarr")
+STACK_SUFFIXES = (".tif", ".tiff", *VENDOR_SUFFIXES)
+"""Of the files that can hold many positions or times."""
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", *STACK_SUFFIXES)
+CURVE_SUFFIXES = (
+    *(".jpk-force", ".jpk-force-map", ".jpk-qi-data", ".jpk-qi-series"),
+    *(".spm", ".ibw", ".txt", ".txt.gz", ".csv", ".tsv"),
+)
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".sqlite", ".db", ".csv.gz")
 MAP_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods", ".platemap", ".xml")
 MASK_ENDINGS = ("_cp_masks", "_masks", "_mask")
+WHOLE_FOLDER = "."
+"""The path of the one image file of a plate folder that is itself a Zarr store."""
 
 Kind = Literal["images", "curves", "wells"]
 """What an assay reads."""
 
 _IGNORED = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin"}
 _MAP_NAME = re.compile(r"plate[ _-]?map\.")
-_BY_PRODUCT = re.compile(r"plate[ _-]?map\.|readme|.*_(?:cp_outlines|cp_output|flows|overlay)\.")
+_BY_PRODUCT = re.compile(r"plate[ _-]?map\.|readme|.*_cp_outlines\.")
+_NO_PICTURE_OF_THE_PLATE = re.compile(
+    r".*_(?:cp_outlines|cp_output|flows|overlay|simple segmentation|probabilities|object (?:predictions|identities))\.|"
+    r"sc_.*_ch\d\d\.|dc_.*_cam\d\.|(?:.*[ _-])?(?:shading|flat[ _-]?field|dark[ _-]?(?:current|frame))(?![a-z])"
+)
+_MADE_FROM_ANOTHER = re.compile(
+    r"^(?:max|avg|min|sum|std|med)_|"
+    r"[ _-](?:outlines?|seg|segmented|segmentation|labels?|prediction|mip|max|proj|projection|preview)$"
+)
+_IN_STORE = re.compile(r"(?!masks/).*/.*|zarr\.json")
+_METADATA = re.compile(r"index(?:\.idx|\.ref)?\.xml|.*\.(?:companion\.ome|mrf|mlf|mes)")
 _THUMBNAIL = re.compile(r"_thumb(?:nail)?(?:[0-9a-f]{8}-[0-9a-f-]+)?\.")
 _COMPANION = re.compile(r"(?:.*_)?image\.(?:csv|tsv|txt)")
 
@@ -29,6 +48,8 @@ class FileStat(NamedTuple):
     path: str
     size: int
     mtime_ns: int
+    inode: int = 0
+    ctime_ns: int = 0
 
 
 @dataclass(frozen=True)
@@ -42,6 +63,12 @@ class Listing:
     tables: tuple[FileStat, ...] = ()
     maps: tuple[FileStat, ...] = ()
     unknown: tuple[FileStat, ...] = ()
+    metadata: tuple[FileStat, ...] = ()
+    """The instrument's own descriptions of the images."""
+    by_products: tuple[FileStat, ...] = ()
+    """Pictures that are no images of the plate: projections, shading files, outlines and the like."""
+    facts: dict[str, dict[str, Any]] | None = field(default=None, compare=False)
+    """What has been learnt by opening images, by source, as JSON can hold it. None before `open_images`."""
 
     @property
     def entry(self) -> Literal["raw", "masks", "table", "empty"]:
@@ -51,13 +78,17 @@ class Listing:
 
 def list_plate(folder: Path, *, kind: Kind) -> Listing:
     """Sort a plate folder's files, at any depth, without opening one."""
-    found: dict[str, list[FileStat]] = {"data": [], "masks": [], "tables": [], "maps": [], "unknown": []}
-    for file, readable in _walk(folder):
+    found: dict[str, list[FileStat]] = defaultdict(list)
+    for file, readable in _join_stores(folder, _walk(folder)):
         purpose = _purpose(file.path.lower(), kind) if readable else "unknown"
         if kind == "wells" and purpose == "tables" and not file.size:
             purpose = "unknown"
         if purpose:
             found[purpose].append(file)
+
+    if kind == "images" and (derived := _derived(found["data"])):
+        found["by_products"] += derived
+        found["data"] = [file for file in found["data"] if file not in derived]
 
     # Beside features.*, only CellProfiler's image table matters. With nothing else to read, any table is meant.
     spare = [file for file in found["unknown"] if _is_spare_table(file)]
@@ -67,12 +98,55 @@ def list_plate(folder: Path, *, kind: Kind) -> Listing:
         spare = []
     found["tables"] += spare
     found["unknown"] = [file for file in found["unknown"] if file not in spare]
-    return Listing(folder, kind, **{purpose: tuple(sorted(files)) for purpose, files in found.items()})
+    parts: dict[str, Any] = {purpose: tuple(sorted(files)) for purpose, files in found.items()}
+    return Listing(folder, kind, **parts)
+
+
+def split_item(source: str) -> tuple[str, str]:
+    """The file that holds a source, and the name of the item in it: "" if the source is the whole file."""
+    file, _, item = source.rpartition("/")
+    if "." in item or (file and not file.lower().endswith(STACK_SUFFIXES)):
+        return source, ""
+    return file or WHOLE_FOLDER, item
+
+
+def _join_stores(folder: Path, files: Iterable[tuple[FileStat, bool]]) -> Iterator[tuple[FileStat, bool]]:
+    """The files, with each Zarr store as one: its total size and its latest time stamp."""
+    is_store = folder.suffix.lower() == ".zarr"
+    stores: dict[str, FileStat] = {}
+    for file, readable in files:
+        end = file.path.lower().find(".zarr/")
+        if end >= 0 and "/masks/" not in f"/{file.path[:end].lower()}":
+            store = file.path[: end + len(".zarr")]
+        elif is_store and _IN_STORE.fullmatch(file.path):
+            store = WHOLE_FOLDER
+        else:
+            yield file, readable
+            continue
+        so_far = stores.get(store, FileStat(store, 0, 0))
+        stores[store] = FileStat(store, so_far.size + file.size, max(so_far.mtime_ns, file.mtime_ns))
+    yield from ((store, True) for store in stores.values())
+
+
+def _derived(images: Sequence[FileStat]) -> set[FileStat]:
+    """The pictures that are named as made from another that is there too. Alone, MAX_B02.tif is the well's image."""
+    stems = [file.path.lower().rpartition("/")[2].partition(".ome.")[0].rsplit(".", 1)[0] for file in images]
+    there = set(stems)
+    return {
+        file
+        for file, stem in zip(images, stems, strict=True)
+        if (original := _MADE_FROM_ANOTHER.sub("", stem)) != stem and original in there
+    }
 
 
 def is_ignored(name: str) -> bool:
     """Whether a file or folder is one that operating systems and office programs leave behind."""
     return name.startswith((".", "~$")) or name.lower() in _IGNORED
+
+
+def is_curve_file(name: str) -> bool:
+    """Whether a name is that of a force curve's file. Nanoscope numbers its files: cell.000, cell.001."""
+    return name.lower().endswith(CURVE_SUFFIXES) or bool(re.search(r"\.\d{3}$", name))
 
 
 def _is_spare_table(file: FileStat) -> bool:
@@ -87,13 +161,20 @@ def _purpose(path: str, kind: str) -> str | None:
             return "maps"
         if name.startswith("features.") and name.endswith(TABLE_SUFFIXES):
             return "tables"
+    is_picture = kind == "images" and name.endswith(IMAGE_SUFFIXES)
+    if is_picture and _NO_PICTURE_OF_THE_PLATE.match(name):
+        return "by_products"
+    if kind == "images" and path == WHOLE_FOLDER:
+        return "data"
+    if kind == "images" and not is_picture and _METADATA.fullmatch(name):
+        return "metadata"
     if _BY_PRODUCT.match(name):
         return "unknown"
     if kind == "wells":
         return "tables" if name.endswith((*TABLE_SUFFIXES, ".tsv.gz", ".txt.gz")) else "unknown"
     if kind == "curves":
-        return "data" if name.endswith(CURVE_SUFFIXES) else "unknown"
-    if not name.endswith(IMAGE_SUFFIXES):
+        return "data" if is_curve_file(name) else "unknown"
+    if not is_picture:
         return "unknown"
     if "_thumb" in name and _THUMBNAIL.search(name):
         return None
@@ -129,4 +210,4 @@ def _walk(folder: Path) -> Iterator[tuple[FileStat, bool]]:
                     (linked if entry.is_symlink() else pending).append((entry.path, path + "/"))
                 elif entry.is_file():
                     stat = entry.stat()
-                    yield FileStat(path, stat.st_size, stat.st_mtime_ns), True
+                    yield FileStat(path, stat.st_size, stat.st_mtime_ns, stat.st_ino, stat.st_ctime_ns), True

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field, replace
 
 from screening_assets.errors import InputError, some
 from screening_assets.ingest.folders import read_folders
+from screening_assets.ingest.images.choosing import choose_images
 from screening_assets.ingest.images.conventions import Name
 from screening_assets.ingest.images.masks import pair_masks
-from screening_assets.ingest.images.names import GUESSED, choose_images, read_names
-from screening_assets.ingest.listing import Listing
+from screening_assets.ingest.images.names import GUESSED, read_names
+from screening_assets.ingest.listing import VENDOR_SUFFIXES, WHOLE_FOLDER, Listing
 from screening_assets.ingest.options import ReadOptions
 from screening_assets.ingest.platemaps.columns import find_columns
 from screening_assets.ingest.platemaps.entries import SCANS_NUMBERED, Entry, read_entries
@@ -59,14 +60,15 @@ def read_sources(
 
     files = list(dict.fromkeys(entry.file for entry in sources.entries if entry.file))
     files = files if listing.entry == "table" else sources.keys
-    names = read_names(files, options=options, images=listing.kind == "images")
+    names = read_names(files, options=options, images=listing.kind == "images", listing=listing)
     sources.names = {name.file: name for name in names}
     if listing.entry != "table" and listing.kind == "images":
-        sources.left_out = choose_images(names, options=options)
+        sources.left_out = choose_images(names, options=options, listing=listing)
         for status, reason in sources.left_out.values():
             if status == "ambiguous_channel":
                 raise InputError(f"{plate}: {reason}", status)
         _check_masks(listing, sources)
+        _check_opened(listing, sources)
     has_treatments = mapped or "treatment" in sources.columns
     told = _from_names(names, plate, options, has_treatments, sources)
     # A table's own times stand: a mixture of those and times in file names would be on two clocks.
@@ -129,6 +131,17 @@ def _from_names(
     return told
 
 
+def _check_opened(listing: Listing, sources: Sources) -> None:
+    """A file that holds the plate's wells and cannot be opened must not pass for a file without a well."""
+    for source, facts in (listing.facts or {}).items():
+        if "error" in facts and source.lower().endswith((*VENDOR_SUFFIXES, WHOLE_FOLDER)) and source in sources.names:
+            status, reason = facts["error"]
+            if len(sources.keys) == 1:
+                raise InputError(reason, status)
+            sources.left_out[source] = status, reason
+            sources.problems.append(reason)
+
+
 def _check_masks(listing: Listing, sources: Sources) -> None:
     if listing.data and listing.masks:
         images = [file for file in sources.keys if file not in sources.left_out]
@@ -162,26 +175,15 @@ def doubt_wells(sources: Sources, joined: Sequence[Entry | None]) -> list[Entry 
     ]
 
 
-def check_vessels(sources: Sources, by_well: Sequence[bool], *, plate: str) -> list[str]:
+def check_vessels(sources: Sources, by_well: Sequence[bool], *, plate: str) -> None:
     """Refuse two plates in one folder, whose wells would share one map. `by_well` marks the sources placed by well."""
     vessels: dict[tuple[object, ...], set[str]] = defaultdict(set)
-    prefixes: dict[tuple[object, ...], set[str]] = defaultdict(set)
     for key, entry, is_by_well in zip(sources.keys, sources.entries, by_well, strict=True):
         if is_by_well and entry.well and key in sources.names and key not in sources.left_out:
             vessels[entry.names, entry.group].update(_VESSEL.findall(key))
-            prefixes[entry.well, entry.names, entry.group].add(sources.names[key].prefix.strip("_"))
     for found in vessels.values():
         if len(found) > 1:
             raise InputError(
                 f"{plate} holds images of {len(found)} vessels ({some(sorted(found))}). "
                 "Give each a plate folder of its own."
             )
-    # A start that only one well has is a running number, not a plate's name.
-    n_wells = Counter(prefix for found in prefixes.values() for prefix in found)
-    for (well, *_), starts in prefixes.items():
-        if len(found := {start for start in starts if n_wells[start] > 1 or len(prefixes) == 1}) > 1:
-            return [
-                f"Well {well} has images whose names start differently ({some(sorted(found))}), and they are pooled. "
-                "If they come from different plates, give each a folder of its own."
-            ]
-    return []

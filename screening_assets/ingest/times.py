@@ -9,7 +9,8 @@ from functools import lru_cache
 from screening_assets.ingest.numbers import parse_number
 
 HOURS = (
-    dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1 / 3600)
+    dict.fromkeys(("ms", "msec", "millisecond"), 1 / 3.6e6)
+    | dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1 / 3600)
     | dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 1 / 60)
     | dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 1.0)
     | dict.fromkeys(("d", "day", "days"), 24.0)

@@ -21,12 +21,12 @@ def study(tmp_path):
 
 
 def test_a_plate_is_shown_as_a_grid_with_its_problems(study, capsys):
-    write(study, {"inbox/spheroid/P1/scan.czi": "", "inbox/spheroid/P1/VID1_A1_2_01d00h00m.png": PNG[:20]})
+    write(study, {"inbox/spheroid/P1/scan.oir": "", "inbox/spheroid/P1/VID1_A1_2_01d00h00m.png": PNG[:20]})
     check(study)
     printed = capsys.readouterr().out
     grid = [" ".join(line.split()) for line in printed.splitlines() if line.startswith(("A ", "B "))]
     assert grid == ["A DMSO [red]x[/red] 10 ?", "B y 5 . (z 1)"]
-    for said in ("Incucyte", "treatment = compound", "scan.czi", "9 × 8 8-bit", "A03", "without data: B03"):
+    for said in ("Incucyte", "treatment = compound", "scan.oir", "9 × 8 8-bit", "A03", "without data: B03"):
         assert said in printed
     assert "`versus` names 'DHT 10 nM', which is not on this plate" in printed
     assert "VID1_A1_2_01d00h00m.png cannot be read" in printed

@@ -186,13 +186,15 @@ def test_two_vessels_in_one_folder(tmp_path):
         plate(tmp_path, files, "well,treatment\nA1,x\nA2,y\n")
 
 
-def test_two_plates_under_other_names_are_reported(tmp_path):
-    text = "well,treatment\nA1,x\n"
-    assert "(one, two)" in plate(tmp_path / "a", ["one_A01_s1.tif", "two_A01_s1.tif"], text).problems[0]
-    files = [f"{start}_{well}.tif" for start in ("one", "two") for well in ("A1", "A2")]
-    assert "(one, two)" in plate(tmp_path / "c", files, text + "A2,y\n").problems[0]
-    assert not plate(tmp_path / "d", ["001_A1.tif", "002_A1.tif", "003_A2.tif"], text + "A2,y\n").problems
-    assert plate(tmp_path / "b", ["one/A01.tif", "two/A01.tif"], text).confounders == ("folder",)
+@pytest.mark.parametrize("template", ["{}_{}_s1.tif", "{}_{}.tif", "{}/{}.tif"])
+def test_two_plates_under_other_names_are_not_pooled(tmp_path, template):
+    files = [template.format(start, well) for start in ("one", "two") for well in ("A01", "A02")]
+    with pytest.raises(InputError, match=r"\(one, two\).*a folder each"):
+        plate(tmp_path, files, "well,treatment\nA1,x\nA2,y\n")
+
+
+def test_a_running_number_may_come_first(tmp_path):
+    assert not plate(tmp_path, ["001_A1.tif", "002_A1.tif", "003_A2.tif"], "well,treatment\nA1,x\nA2,y\n").problems
 
 
 def test_unclear_channels_stop_the_plate(tmp_path):

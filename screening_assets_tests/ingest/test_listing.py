@@ -16,13 +16,13 @@ def test_files_are_sorted_by_what_they_are_for(tmp_path):
     junk = [".DS_Store", "._a.tif", "Thumbs.db", "~$platemap.xlsx", "__MACOSX/a.tif", "run_C07_s1_w1_thumb.tif"]
     junk.append("run_C07_s1_w1_thumb0A1B2C3D-1111-2222-3333-444455556666.tif")
     write(
-        tmp_path, [*junk, "b/c/a.TIF", "a.png", "masks/a.png", "b_cp_masks.png", "PlateMap.csv", "notes.docx", "a.czi"]
+        tmp_path, [*junk, "b/c/a.TIF", "a.png", "masks/a.png", "b_cp_masks.png", "PlateMap.csv", "notes.docx", "a.oir"]
     )
     listing = list_plate(tmp_path, kind="images")
     assert paths(listing.data) == ["a.png", "b/c/a.TIF"]
     assert paths(listing.masks) == ["b_cp_masks.png", "masks/a.png"]
     assert paths(listing.maps) == ["PlateMap.csv"]
-    assert paths(listing.unknown) == ["a.czi", "notes.docx"]
+    assert paths(listing.unknown) == ["a.oir", "notes.docx"]
     assert listing.data[0].mtime_ns == (tmp_path / "a.png").stat().st_mtime_ns
 
 
@@ -48,7 +48,7 @@ def test_curves_are_any_text_but_the_map_and_the_table(tmp_path):
         (["masks/a.png"], "masks"),
         (["a.tif", "features.parquet"], "table"),
         (["Cells.csv", "Image.csv"], "table"),
-        (["platemap.csv", "a.nd2"], "empty"),
+        (["platemap.csv", "a.oir"], "empty"),
     ],
 )
 def test_the_depth_at_which_a_plate_enters(tmp_path, files, entry):

@@ -1,11 +1,13 @@
 """What one image's name tells, by the conventions of the common instruments."""
 
+import dataclasses
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from screening_assets.ingest.images.channels import FLUORESCENT, TRANSMITTED, is_transmitted
+from screening_assets.ingest.images.channels import FLUORESCENT, TRANSMITTED, Channel, is_transmitted
 from screening_assets.ingest.images.masks import bare_name
+from screening_assets.ingest.listing import STACK_SUFFIXES
 from screening_assets.ingest.times import date_hours, parse_hours
 from screening_assets.ingest.wells import parse_well, well_at
 
@@ -22,6 +24,16 @@ _INSTRUMENTS = {
     rf"{_WELL}f(?P<site>\d+)(?P<channel>d\d)",
     "Cytation": rf"{_WELL}(?:ROI\d+)?_-?\d+_(?P<order>\d+)_(?P<site>\d+)(?:Z(?P<plane>\d+))?_"
     r"(?P<channel>.+?)_(?P<scan>\d{3,})(?:_.*)?",
+    "Cellomics": rf"(?P<prefix>.*)_{_WELL}f(?P<site>\d+)(?P<channel>d\d)",
+    "IN Cell": r"(?P<row>[A-P])_(?P<column>\d\d)_f(?P<site>\d+)_(?P<order>c\d+)_(?P<channel>x.+_m.+)_z(?P<plane>\d+)_"
+    r"t(?P<scan>\d+)",
+    "NIS-Elements": rf"(?P<prefix>.*?)Well{_WELL}_Point[A-Z]+\d+_(?P<site>\d+)_(?:ZStack(?P<plane>\d+)_)?"
+    r"Channel(?P<channel>.+)_(?P<order>Seq\d+)",
+    "ScanR": rf"{_WELL}--W\d+--P(?P<site>\d+)--Z(?P<plane>\d+)--T(?P<scan>\d+)--(?P<channel>.+)",
+    "ZEN": rf"(?P<prefix>.*)-Scene-\d+-P(?P<site>\d+)-{_WELL}(?:_(?:[bs]\d+)*(?:t(?P<scan>\d+))?"
+    r"(?:z(?P<plane>\d+))?(?P<channel>c\d+)?)?(?:_ORG)?",
+    "Micro-Manager": r"img_(?P<scan>\d{9})_(?P<channel>.*)_(?P<plane>\d{3})",
+    "Micro-Manager 2": r"img_(?P<channel>channel\d+)_position(?P<site>\d+)_time(?P<scan>\d+)_z(?P<plane>\d+)",
     "ImageXpress": rf"(?P<prefix>.*)_(?P<well>(?-i:A[A-F]|[A-Z])\d\d)"
     rf"(?:_s(?P<site>\d+))?(?:_(?P<channel>w\d))?_?{_GUID}",
 }
@@ -43,12 +55,13 @@ _TOKENS = (
     _token(r"(?:(?-i:s)|site|fld|field|fov|pos)[ _]?(?P<site>\d+)"),
     _token(
         r"(?P<time>(?<![\d][.,])t?\d+(?:\.\d+)? ?(?:(?-i:h)|hrs?|hours?|min|days?)(?:\d\d(?:m|min))?|"
-        r"day[ _]?\d+|\d+d\d+h(?:\d+m)?)"
+        r"day[ _]?\d+|\d+d\d+h(?:\d+m)?|(?<=\d - )\d+ ?ms)"
     ),
-    _token(r"(?:(?-i:t)|tp|timepoint)(?P<scan>\d+)"),
+    _token(r"(?:(?-i:t)|tp|time[ _]?(?:point[ _]?)?|(?-i:T)(?=\d{3}))(?P<scan>\d+)"),
 )
 _NUMBERED_CHANNEL = _token(r"(?P<channel>(?-i:c)\d)")
 _NUMBERED_FOLDER = re.compile(r"time[ _]?point[ _]?(?P<scan>\d+)|zstep[ _]?(?P<plane>\d+)", re.IGNORECASE)
+_POSITION_FOLDER = re.compile(rf"{_WELL}-Site_(?P<site>\d+)")
 _VARIES_WITHIN_VIEW = ("channel", "plane", "guid", "order", "action", "copy")
 
 
@@ -60,22 +73,30 @@ class Name:
     convention: str = ""
     view: str = ""
     well: str | None = None
-    tokens: list[str] = field(default_factory=list)
+    tokens: list[str] = dataclasses.field(default_factory=list)
     """Outside any convention, the words that look like a well."""
     site: str | None = None
     channel: str | None = None
+    told: Channel | None = None
+    """The channel as its metadata or its pixels tell it."""
     plane: str | None = None
     time_h: float | None = None
     clock: str = ""
     """`elapsed` or `date` where the time is a reading of the instrument's clock, which runs on during a scan."""
     scan: int | None = None
-    prefix: str = ""
+    start_h: float | None = None
+    """The time in the name of a file that holds a time-lapse."""
     copy: str = ""
     """Which of several renderings of one exposure this is."""
-    stated: dict[str, str] = field(default_factory=dict)
+    stated: dict[str, str] = dataclasses.field(default_factory=dict)
     """Map columns that `pattern` gave."""
     doubt: str | None = None
     """Why there is no well."""
+
+    @property
+    def field(self) -> str:
+        """What the z-planes of one image share."""
+        return self.file if self.plane is None else f"{self.view}|{self.channel or ''}"
 
 
 def read_name(file: str, *, masked: str | None = None, channel_folders: bool = False) -> Name:
@@ -84,13 +105,13 @@ def read_name(file: str, *, masked: str | None = None, channel_folders: bool = F
     name = Name(file)
     for convention, pattern in _PATTERNS.items():
         match = pattern.fullmatch(stem)
-        if match and (well := _well(match)) and (convention != "ImageXpress" or _is_imagexpress(match)):
-            name.convention, name.well = convention, well
+        if match and _is_sure(convention, match):
+            name.convention, name.well = convention, _well(match)
             stem = _take(name, match, stem)
             for part in ("prefix", "rest") if convention == "Incucyte" else ():
                 if word := _CHANNEL_WORD.search(match[part] or ""):
                     name.channel = word[0]
-                    stem, name.prefix = (_CHANNEL_WORD.sub("", text) for text in (stem, name.prefix))
+                    stem = _CHANNEL_WORD.sub("", stem)
             break
     else:
         stem = bare_name(masked).rpartition("/")[2] if masked else stem
@@ -111,8 +132,13 @@ def read_name(file: str, *, masked: str | None = None, channel_folders: bool = F
 
     kept = []
     for folder in folders:
+        if (match := _POSITION_FOLDER.fullmatch(folder)) and not name.well:
+            name.well, name.site = _well(match), match["site"]
         match = _NUMBERED_FOLDER.fullmatch(folder) or (_CHANNEL_WORD.fullmatch(folder) if channel_folders else None)
-        kept.append(_take(name, match, folder) if match else folder)
+        rest = _take(name, match, folder) if match else folder
+        kept.append("" if rest.lower().startswith("zstep") and match else rest)
+        # MetaXpress keeps projections in ZStep_0.
+        name.plane = None if folder.lower() == "zstep_0" else name.plane
     name.view = "/".join([*filter(None, kept), re.sub(r"[\W_]+", "_", stem).strip("_")])
     return name
 
@@ -124,17 +150,22 @@ def has_channel_folders(files: Iterable[str]) -> bool:
 
 def is_instrument_folder(folder: str) -> bool:
     """Whether a folder's name is one that instruments and segmentation tools give."""
-    return folder.lower() in ("images", "masks") or bool(_NUMBERED_FOLDER.fullmatch(folder))
+    is_storage = folder.lower() in ("images", "masks") or folder.lower().endswith(STACK_SUFFIXES)
+    return is_storage or bool(_NUMBERED_FOLDER.fullmatch(folder) or _POSITION_FOLDER.fullmatch(folder))
 
 
-def _is_imagexpress(match: re.Match[str]) -> bool:
-    """Many names end in something like a well: it takes a plate's number, a site or a channel to be sure."""
-    return bool(match["prefix"].isdecimal() or match["site"] or match["channel"] or match["guid"])
+def _is_sure(convention: str, match: re.Match[str]) -> bool:
+    if convention == "ImageXpress":
+        # Many names end in something like a well: it takes a plate's number, a site or a channel to be sure.
+        return bool(
+            _well(match) and (match["prefix"].isdecimal() or match["site"] or match["channel"] or match["guid"])
+        )
+    return bool(_well(match)) or convention.startswith("Micro-Manager")
 
 
 def _well(match: re.Match[str]) -> str | None:
     groups = match.groupdict()
-    return well_at(groups["row"], groups["column"]) if "row" in groups else parse_well(groups["well"])
+    return well_at(groups["row"], groups["column"]) if "row" in groups else parse_well(groups.get("well", ""))
 
 
 def _take(name: Name, match: re.Match[str], text: str) -> str:
@@ -144,16 +175,18 @@ def _take(name: Name, match: re.Match[str], text: str) -> str:
     name.plane = str(int(groups["plane"])) if "plane" in groups else name.plane
     name.scan = int(groups["scan"]) if "scan" in groups else name.scan
     name.channel = groups.get("channel", name.channel)
-    name.prefix, name.copy = groups.get("prefix", name.prefix), groups.get("copy", name.copy)
+    name.copy = groups.get("copy", name.copy)
     if "date" in groups:
         name.time_h, name.clock = date_hours("{}-{}-{}T{}:{}".format(*re.findall(r"\d+", groups["date"]))), "date"
     elif time := groups.get("elapsed") or groups.get("time"):
-        name.time_h, name.clock = parse_hours(time, mark="."), "elapsed" if "elapsed" in groups else ""
+        name.time_h, name.clock = parse_hours(time, mark="."), "elapsed" if "elapsed" in groups or "ms" in time else ""
     return without(text, [match.span(key) for key in _VARIES_WITHIN_VIEW if key in groups])
 
 
 def without(text: str, spans: list[tuple[int, int]]) -> str:
     """A text with some stretches cut out."""
-    return (
-        "".join(letter for at, letter in enumerate(text) if not any(a <= at < b for a, b in spans)) if spans else text
-    )
+    kept, position = [], 0
+    for start, end in sorted(spans):
+        kept.append(text[position:start])
+        position = max(position, end)
+    return "".join(kept) + text[position:]

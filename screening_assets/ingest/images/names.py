@@ -1,14 +1,16 @@
-"""What the names of a plate's images tell when they are read together: wells, times, channels and z-planes."""
+"""What the names of a plate's images tell when they are read together, corrected by their metadata."""
 
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import PurePosixPath
 
 import pandas as pd
 
 from screening_assets.errors import InputError
-from screening_assets.ingest.images.channels import FLUORESCENT, is_transmitted, pick_channel
+from screening_assets.ingest.images.channels import Channel
+from screening_assets.ingest.images.choosing import NO_CHANNELS, choose_images
 from screening_assets.ingest.images.conventions import (
     Name,
     has_channel_folders,
@@ -16,59 +18,159 @@ from screening_assets.ingest.images.conventions import (
     read_name,
     without,
 )
+from screening_assets.ingest.images.items import Facts, facts_of
+from screening_assets.ingest.listing import Listing, split_item
 from screening_assets.ingest.options import ReadOptions
 from screening_assets.ingest.times import parse_hours, scan_hours, scan_starts
 from screening_assets.ingest.wells import parse_well, well_at, well_position
 
 GUESSED = "a well in the name"
 """The convention of names that follow no instrument's."""
-NO_CHANNELS = "none"
-"""The value of `channel` that says that words like GFP in the names are no channels."""
+FROM_METADATA = "wells from the metadata"
 
 _LABEL_LETTERS = "cdfhmnp"
 """In lower case, these more often number a cell, day, field and so on than a row."""
-_BEST_FIRST = (".tif", ".tiff", ".png", ".bmp", ".jpg", ".jpeg")
+_NUMBERS_A_POSITION = re.compile(r"[MPRST][1-9]\d?")
 _USE_PATTERN = r"""Set `pattern` in study.toml, as in `pattern = '_(?P<well>[A-P]\d+)_'`."""
 
 
-def describe_images(files: Sequence[str], *, options: ReadOptions) -> pd.DataFrame:
+def describe_images(files: Sequence[str], *, options: ReadOptions, listing: Listing | None = None) -> pd.DataFrame:
     """A row per image: file, well, site, channel, plane, time_h, field, status and reason.
 
     The z-planes of one field share `field`. Other channels and copies of an image have a status that says so.
+    `listing`, from `open_images`, lets metadata and pixels settle what names cannot.
     """
-    names = read_names(files, options=options)
-    left_out = choose_images(names, options=options)
+    names = read_names(files, options=options, listing=listing)
+    left_out = choose_images(names, options=options, listing=listing)
     rows = [
-        (n.file, n.well, n.site, n.channel, n.plane, n.time_h, _field(n), *left_out.get(n.file, ("ok", None)))
+        (n.file, n.well, n.site, n.channel, n.plane, n.time_h, n.field, *left_out.get(n.file, ("ok", None)))
         for n in names
     ]
     columns = ["file", "well", "site", "channel", "plane", "time_h", "field", "status", "reason"]
     return pd.DataFrame(rows, columns=columns, dtype=object).astype({"time_h": float})
 
 
-def _field(name: Name) -> str:
-    return name.file if name.plane is None else f"{name.view}|{name.channel or ''}"
-
-
-def read_names(files: Sequence[str], *, options: ReadOptions, images: bool = True) -> list[Name]:
+def read_names(
+    files: Sequence[str], *, options: ReadOptions, images: bool = True, listing: Listing | None = None
+) -> list[Name]:
     """Read a plate's file names. Those of curves tell only what `pattern` finds in them."""
     pattern = re.compile(options.pattern) if options.pattern else None
+    stated = set(pattern.groupindex) if pattern else set()
     by_folder = images and options.channel != NO_CHANNELS and has_channel_folders(files)
-    read = partial(read_name, channel_folders=by_folder) if images else lambda file, masked=None: Name(file)
+    known = (listing and listing.facts) or {}
+
+    def read(file: str, masked: str | None = None) -> Name:
+        if not images:
+            return Name(file)
+        if (facts := known.get(file)) is not None:
+            return _read_item(file, facts, partial(read_name, channel_folders=by_folder), masked)
+        return read_name(file, masked=masked, channel_folders=by_folder)
+
     names = [_read(file, pattern, read) for file in files]
-    if images and not (pattern and {"well", "row"} & set(pattern.groupindex)):
+    if images and not stated & {"well", "row"}:
         _wells_from_tokens([name for name in names if name.well is None])
+    if listing and listing.facts is not None:
+        _correct_by_metadata(names, listing, keep_wells=bool(stated & {"well", "row"}))
+    _settle_times(names, known, options.scan_interval_h)
+    return names
+
+
+def _read_item(source: str, facts: Facts, read: Callable[..., Name], masked: str | None) -> Name:
+    """The name of a source whose metadata may give its position, time point and plane."""
+    file, item = split_item(source)
+    # The files over which one position is spread are all read by the name of the first.
+    name = read(
+        str(PurePosixPath(file).with_name(facts["first_file"])) if "first_file" in facts else file,
+        masked=masked and (masked.rpartition("/")[0] if item else masked),
+    )
+    name.file = source
+    if "position" in facts:
+        own = read(f"{re.sub(r'[./]', '_', facts['position'])}.tif")
+        name.view += f"_{own.view}"
+        name.site, name.channel, name.plane = (
+            own.site or name.site,
+            own.channel or name.channel,
+            own.plane or name.plane,
+        )
+        name.scan = name.scan if own.scan is None else own.scan
+        name.time_h = name.time_h if own.time_h is None else own.time_h
+        tokens = [own.well] if own.well else [t for t in own.tokens if not _NUMBERS_A_POSITION.fullmatch(t)]
+        if tokens and "well" not in facts:
+            name.well, name.tokens, name.convention = None, tokens, ""
+    if "site" in facts:
+        name.view += f"_pos{facts['site']}"
+        name.site = name.site or str(facts["site"])
+    if "plane" in facts:
+        name.plane = str(facts["plane"] + 1)
+    if "scan" in facts:
+        name.view += f"_t{facts['scan']}"
+        name.start_h, name.scan, name.time_h = name.time_h, facts["scan"], None
+    return name
+
+
+def _correct_by_metadata(names: Sequence[Name], listing: Listing, *, keep_wells: bool) -> None:
+    """Let metadata win over names. One file speaks for its channel and its scan, unless two of them disagree."""
+    assert listing.facts is not None
+    known = listing.facts
+    for first in {name.channel: name for name in reversed(names)}.values():
+        facts_of(listing, first.file)
+    if any("date_h" in facts for facts in known.values()):
+        for first in {name.scan: name for name in reversed(names)}.values():
+            facts_of(listing, first.file)
+
+    def told(name: Name) -> Channel | None:
+        facts = known.get(name.file, {})
+        return Channel(facts["channel"], facts.get("light", "")) if "channel" in facts else None
+
+    opened = [name for name in names if name.file in known]
+    channels: dict[str | None, set[Channel | None]] = defaultdict(set)
+    for name in opened:
+        channels[name.channel].add(told(name))
+    other_wells = not keep_wells and any(known[name.file].get("well", name.well) != name.well for name in opened)
+    if other_wells or any(len(found) > 1 for found in channels.values()):
+        for name in names:
+            facts_of(listing, name.file)
+    for name in names:
+        name.told = told(name) if name.file in known else next(iter(channels.get(name.channel) or [None]))
+        if not keep_wells and (well := known.get(name.file, {}).get("well")):
+            if name.well != well or name.convention == GUESSED:
+                name.convention = FROM_METADATA
+            name.well, name.doubt = well, None
+    if len({name.told for name in names}) > 1:
+        for name in names:
+            name.channel = name.channel or (name.told and name.told.name)
+
+
+def _settle_times(names: Sequence[Name], known: dict[str, Facts], interval_h: float | None) -> None:
+    """Give all images of one scan one time: by the clock, by `scan_interval_h`, by metadata, or else by number."""
+    dates: dict[int, float] = {}
+    for name in names if interval_h is None and known else ():
+        facts = known.get(name.file, {})
+        if "time_h" in facts and name.time_h is None:
+            name.time_h, name.clock = (name.start_h or 0) + facts["time_h"], "elapsed"
+        elif "date_h" in facts and name.scan is not None:
+            dates[name.scan] = min(facts["date_h"], dates.get(name.scan, facts["date_h"]))
     for clock in ("elapsed", "date"):
         timed = [(name, name.time_h) for name in names if name.clock == clock and name.time_h is not None]
-        starts = scan_starts((time_h, (name.well, name.site)) for name, time_h in timed)
+        starts = scan_starts(
+            (
+                time_h,
+                (name.well, name.site, name.file.rpartition("/")[0] if "time_h" in known.get(name.file, ()) else ""),
+            )
+            for name, time_h in timed
+        )
         origin = min(starts, default=0) if clock == "date" else 0
         for name, time_h in timed:
             name.time_h = round(starts[time_h] - origin, 6)
     numbered = [(name, name.scan) for name in names if name.scan is not None and name.time_h is None]
-    hours = scan_hours((scan for _, scan in numbered), options.scan_interval_h)
+    hours = scan_hours((scan for _, scan in numbered), interval_h)
+    is_dated = bool(hours) and len({dates.get(scan) for scan in hours} - {None}) == len(hours)
+    if is_dated:
+        hours = {scan: round(dates[scan] - min(dates.values()), 6) for scan in hours}
     for name, scan in numbered:
-        name.time_h, name.clock = hours.get(scan), "scan"
-    return names
+        name.time_h, name.clock = hours.get(scan), "date" if is_dated else "scan"
+        if name.start_h is not None:
+            name.time_h = name.start_h + (name.time_h or 0)
 
 
 def _read(file: str, pattern: re.Pattern[str] | None, read: Callable[..., Name]) -> Name:
@@ -136,11 +238,6 @@ def _wells_from_tokens(names: Sequence[Name]) -> None:
         wells = {parse_well(token) for token in tokens}
         if len(wells) == 1:
             name.well, name.convention = wells.pop(), name.convention or GUESSED
-            name.prefix = (
-                name.view.rpartition("/")[2].partition(re.sub(r"[\W_]+", "_", tokens[0]))[0]
-                if name.time_h is None
-                else ""
-            )
         elif wells:
             name.doubt = f"The name is ambiguous: {' and '.join(tokens)} could each be the well. {_USE_PATTERN}"
 
@@ -154,57 +251,3 @@ def _wells_from_tokens(names: Sequence[Name]) -> None:
     for name in names:
         if name.well is None and name.doubt is None:
             name.doubt = f"The name gives no well. {_USE_PATTERN} Or give the plate map a `file` column."
-
-
-def choose_images(names: Sequence[Name], *, options: ReadOptions) -> dict[str, tuple[str, str]]:
-    """The status and reason of each file that would count an image twice: another channel, or a copy."""
-    views: dict[str, set[str]] = defaultdict(set)
-    for name in names:
-        views[name.view].add((name.channel or "").lower())
-    # "GFP" in a name is a channel only if the same view exists in another one: it may be the treatment.
-    together = set().union(*(channels for channels in views.values() if len(channels) > 1))
-    # Running numbers can hide that two files show one view, but a well's transmitted light gives its channels away.
-    wells: dict[str, set[str]] = defaultdict(set)
-    for name in names:
-        if name.well and name.channel:
-            wells[name.well].add(name.channel.lower())
-    together = together.union(
-        *(found for found in wells.values() if len(found) > 1 and any(map(is_transmitted, found)))
-    )
-    spelt = {(name.channel or "").lower(): name.channel or "unnamed" for name in sorted(names, key=lambda n: n.file)}
-    channels = sorted(together)
-
-    left_out = {}
-    if channels and options.channel != NO_CHANNELS:
-        labels = [spelt[channel] for channel in channels]
-        is_plain = "" in together and all(
-            re.fullmatch(f"{FLUORESCENT}|overlay|merged?|composite|", c) for c in channels
-        )
-        try:
-            wanted = "unnamed" if is_plain and options.channel is None else options.channel
-            position = pick_channel(labels, wanted, where="In the file names")
-        except InputError as error:
-            reason = f'{error} If they are not channels, set `channel = "{NO_CHANNELS}"`.'
-            return {name.file: (error.status, reason) for name in names}
-        for name in names:
-            own = (name.channel or "").lower()
-            is_alone = len(views[name.view]) == 1 and (not own or is_transmitted(own))
-            is_alone = is_alone and channels[position] not in wells.get(name.well or "", ())
-            if own in together and own != channels[position] and not is_alone:
-                left_out[name.file] = (
-                    "other_channel",
-                    f"This is channel {spelt[own]}; {labels[position]} is analysed.",
-                )
-
-    originals: dict[tuple[str, ...], str] = {}
-    for name in sorted(names, key=_original_first):
-        if name.file not in left_out:
-            exposure = (name.view, str(name.channel), str(name.plane)) if name.copy else (name.file.rpartition(".")[0],)
-            if (original := originals.setdefault(exposure, name.file)) != name.file:
-                left_out[name.file] = ("duplicate", f"This is the same image as {original}, which is analysed.")
-    return left_out
-
-
-def _original_first(name: Name) -> tuple[bool, int, str]:
-    suffix = "." + name.file.rpartition(".")[2].lower()
-    return name.copy.upper() != "R", _BEST_FIRST.index(suffix) if suffix in _BEST_FIRST else 0, name.file

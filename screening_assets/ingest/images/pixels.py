@@ -1,27 +1,36 @@
-"""Microscope images, of any common format, as one grey plane."""
+"""Microscope images, of any common format, as one grey plane.
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+A file with several positions or times acts as a folder: `scan.nd2/B02_t003` is the path of one image in it.
+"""
+
+import hashlib
+import os
+import re
+import threading
+import weakref
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
-import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
-from PIL import BmpImagePlugin, ImageFile, JpegImagePlugin, PngImagePlugin
 
-from screening_assets.errors import InputError
-from screening_assets.ingest.images.tiff import Tiff
-from screening_assets.ingest.limits import MAX_IMAGE_PIXELS
-from screening_assets.ingest.text import check_size, decoding
+from screening_assets.errors import InputError, some
+from screening_assets.ingest.images.channels import is_transmitted, look_of, only_fluorescence, pick_channel
+from screening_assets.ingest.images.formats import open_positions
+from screening_assets.ingest.images.formats.position import Plane, Position
+from screening_assets.ingest.listing import split_item
+from screening_assets.ingest.text import decoding
 
-# Not Image.open: it would try dozens of other formats, and apply a pixel limit of its own.
-_PILLOW_FORMATS: dict[bytes, type[ImageFile.ImageFile]] = {
-    b"\x89P": PngImagePlugin.PngImageFile,
-    b"\xff\xd8": JpegImagePlugin.JpegImageFile,
-    b"BM": BmpImagePlugin.BmpImageFile,
-}
-_PNG_BIT_DEPTH_OFFSET = 24
+SHARPEST = "sharpest"
+"""The value of `channel` that declares a TIFF's unlabelled pages to be a z-stack."""
+
+Items = dict[str, tuple[Position, int]]
+"""A position and a time point under each item's name. A file's only item has the name ""."""
 
 
 @dataclass(frozen=True)
@@ -34,34 +43,16 @@ class ImageHeader:
     pixel_size_um: float | None
 
 
-@dataclass(frozen=True)
-class Plane:
-    """Stored values, with any colour samples last, and what is needed to show them."""
-
-    values: NDArray[Any]
-    palette: NDArray[Any] | None = None
-    inverted: bool = False
-    lossy: bool = False
-
-
 def read_header(path: Path) -> ImageHeader:
     """An image's size and calibration, without decoding its pixels."""
-    with path.open("rb") as stream, decoding(path.name, "an image"):
-        image = _open(stream, path.name)
-        if isinstance(image, Tiff):
-            page = image.page
-            return ImageHeader(
-                page.imagewidth, page.imagelength, int(np.max(page.bitspersample)), image.pixel_size_um()
-            )
-        stream.seek(_PNG_BIT_DEPTH_OFFSET)
-        bit_depth = stream.read(1)[0] if image.format == "PNG" else 1 if image.mode == "1" else 8
-        return ImageHeader(image.width, image.height, bit_depth, None)
+    with _open_item(path) as (position, _):
+        return ImageHeader(position.width, position.height, position.bit_depth, position.pixel_size_um)
 
 
 def read_image(path: Path, *, channel: str | int | None = None) -> NDArray[np.float32]:
     """An image's grey values, on the file's own scale.
 
-    Of a TIFF with several channels, this is `channel` or the transmitted-light one; of a z-stack, the sharpest plane.
+    Of several channels, this is `channel` or the transmitted-light one; of a z-stack, the sharpest plane.
     """
     planes = map(_grey, read_planes(path, channel=channel))
     best, best_score = next(planes), None
@@ -70,6 +61,20 @@ def read_image(path: Path, *, channel: str | int | None = None) -> NDArray[np.fl
         if (score := sharpness(plane)) > best_score:
             best, best_score = plane, score
     return best
+
+
+def image_digest(path: Path) -> tuple[int, str]:
+    """The size and SHA-256 of an image: of its file or, for an item inside a file, of its own planes."""
+    if not split_item(path.as_posix())[1]:
+        with path.open("rb") as file:
+            return path.stat().st_size, hashlib.file_digest(file, "sha256").hexdigest()
+    size, digest = 0, hashlib.sha256()
+    with _open_item(path) as (position, time):
+        for channel, plane in np.ndindex(len(position.channels), position.n_planes):
+            values = np.ascontiguousarray(position.read(time, channel, plane).values)
+            size += values.nbytes
+            digest.update(values.data)
+    return size, digest.hexdigest()
 
 
 def sharpness(image: NDArray[Any]) -> float:
@@ -84,52 +89,125 @@ def sharpness(image: NDArray[Any]) -> float:
 
 
 def read_planes(path: Path, *, channel: str | int | None = None) -> Iterator[Plane]:
-    """The z-planes of an image file as they are stored: at least one."""
-    with path.open("rb") as stream, decoding(path.name, "an image"):
-        image = _open(stream, path.name)
-        if isinstance(image, Tiff):
-            page = image.page
-            palette = (
-                page.colormap.T >> 8 * int(page.colormap.max() > 255)
-                if page.photometric == 3 and page.bitspersample <= 8
-                else None
-            )
-            for values in image.planes(channel):
-                if values.ndim not in (2, 3) or values.dtype.kind not in "buif":
+    """The z-planes of the channel to analyse, as they are stored: at least one."""
+    with _open_item(path) as (position, time):
+        for index in _choose(position, time, channel, name=_shown(path)):
+            for z in range(position.n_planes):
+                plane = position.read(time, index, z)
+                if plane.values.ndim not in (2, 3) or plane.values.dtype.kind not in "buif":
                     raise ValueError("its pixels are not a plane of real numbers")
-                yield Plane(values, palette, inverted=page.photometric == 0, lossy=page.compression == 7)
-        elif image.mode == "P":
-            colours = np.zeros((256, 3))
-            listed = np.reshape(image.getpalette() or [], (-1, 3))
-            colours[: len(listed)] = listed
-            yield Plane(np.asarray(image), colours)
-        elif image.format == "PNG":
-            # Pillow would keep only the upper 8 bits of a 16-bit colour PNG. It checks that the file is whole.
-            image.verify()
-            stream.seek(0)
-            yield Plane(imagecodecs.png_decode(stream.read()))
+                yield plane
+
+
+def read_middle_plane(path: Path) -> NDArray[np.float32] | None:
+    """The grey values in the middle of an image's z-stack, or None if it has several channels."""
+    with _open_item(path) as (position, time):
+        return _grey(position.read(time, 0, position.n_planes // 2)) if len(position.channels) == 1 else None
+
+
+def _choose(position: Position, time: int, wanted: str | int | None, *, name: str) -> Sequence[int]:
+    channels = position.channels
+    if position.doubt == "pages" and wanted == SHARPEST:
+        return range(len(channels))
+    if position.doubt == "pages" and wanted is None:
+        raise InputError(
+            f"{name} has {len(channels)} pages, and does not say what they are. If they are channels, give one, "
+            f'as in `channel = 1`; for a z-stack set `channel = "{SHARPEST}"`; save time points as ImageJ frames.',
+            "ambiguous_channel",
+        )
+    if position.doubt == "slices" and wanted is None:
+        raise InputError(
+            f"{name} has {position.n_planes} z-slices, but its frame interval or labels suggest time points or wells. "
+            f'Make time points frames (in ImageJ: Image > Properties) or, for a z-stack, set `channel = "{SHARPEST}"`.',
+            "stack",
+        )
+    wanted = None if wanted == SHARPEST else wanted
+    if len(channels) > 1:
+
+        def look(index: int) -> Any:
+            return look_of(_grey(position.read(time, index, position.n_planes // 2)))
+
+        return [pick_channel(channels, wanted, look=look, where=name)]
+    if channels[0].light == "fluorescence" and (wanted is None or is_transmitted(str(wanted))):
+        raise only_fluorescence(channels, where=name)
+    return [0]
+
+
+def name_items(positions: Sequence[Position]) -> Items:
+    """Name each time point of each position by its well, its own name or its number, and then its time: `B02_t003`."""
+    if not positions:
+        raise ValueError("it holds no image")
+    names = [re.sub(r"[\W_]+", "_", position.name).strip("_")[-80:] for position in positions]
+    for at, position in enumerate(positions):
+        if position.well and position.well not in names[at]:
+            names[at] = f"{position.well}_{names[at]}".strip("_")
+    uses = Counter(name.casefold() for name in names)
+    items: Items = {}
+    for number, (name, position) in enumerate(zip(names, positions, strict=True), 1):
+        # A Zarr store grows, and its items must keep their names when it does.
+        may_grow = position.stamps is not None
+        if len(positions) == 1 and not may_grow:
+            name = ""
+        elif uses[name.casefold()] > 1 or not name:
+            name = f"{name}_pos{position.site or number:03}".strip("_")
+        for time in position.times or [0]:
+            is_timed = len(position.times) > 1 or (may_grow and position.times)
+            items[f"{name}_t{time + 1:03}".strip("_") if is_timed else name] = position, time
+    return items
+
+
+@contextmanager
+def open_items(path: Path, *, only: str = "") -> Iterator[Items]:
+    """The items of a file, open for reading."""
+    with ExitStack() as closing, decoding(path.name, "an image"):
+        yield name_items(open_positions(path, closing, only=only))
+
+
+class _SharedFile:
+    """A file of many items, kept open so that its index is read once. Its threads take turns to read."""
+
+    def __init__(self, path: Path) -> None:
+        closing, lock = ExitStack(), threading.Lock()
+        weakref.finalize(self, closing.close)
+
+        def locked(position: Position) -> Position:
+            def read(time: int, channel: int, plane: int) -> Plane:
+                with lock:
+                    return position.read(time, channel, plane)
+
+            return replace(position, read=read)
+
+        self.items = name_items([locked(position) for position in open_positions(path, closing)])
+
+
+@lru_cache(maxsize=16)
+def _shared(path: Path, size: int, mtime_ns: int, process: int) -> _SharedFile:
+    return _SharedFile(path)
+
+
+@contextmanager
+def _open_item(path: Path) -> Iterator[tuple[Position, int]]:
+    label = split_item(path.as_posix())[1]
+    file = path.parent if label else path
+    with ExitStack() as closing, decoding(_shown(path), "an image"):
+        if label and not file.is_dir():
+            stat = file.stat()
+            shared = _shared(file, stat.st_size, stat.st_mtime_ns, os.getpid())
+            items = shared.items
         else:
-            yield Plane(
-                np.asarray(image.convert("RGB") if image.mode == "CMYK" else image), lossy=image.format == "JPEG"
+            items = closing.enter_context(open_items(file, only=label))
+        if label not in items:
+            n_times = len({time for _, time in items.values()})
+            holds = f"{n_times} time points" if n_times == len(items) > 1 else f"{len(items)} images"
+            raise InputError(
+                f"{file.name} holds {holds}. Name one of them: {some((f'{file.name}/{name}' for name in items), 3)}.",
+                "stack",
             )
+        yield items[label]
 
 
-def _open(stream: BinaryIO, name: str) -> Tiff | ImageFile.ImageFile:
-    magic = stream.read(2)
-    stream.seek(0)
-    image: Tiff | ImageFile.ImageFile
-    if magic in (b"II", b"MM"):
-        image = Tiff(stream, name)
-        size = image.page.imagewidth, image.page.imagelength
-    elif magic in _PILLOW_FORMATS:
-        image = _PILLOW_FORMATS[magic](stream)
-        size = image.size
-        check_size(name, size[0] * size[1], MAX_IMAGE_PIXELS, "pixels")
-    else:
-        raise ValueError("it is not a TIFF, PNG, JPEG or BMP" if magic else "it is empty")
-    if min(size) < 2:
-        raise InputError(f"{name} is only {size[0]} × {size[1]} pixels. Export it again.")
-    return image
+def _shown(path: Path) -> str:
+    return f"{path.parent.name}/{path.name}" if split_item(path.as_posix())[1] else path.name
 
 
 def _grey(plane: Plane) -> NDArray[np.float32]:
