@@ -74,6 +74,8 @@ SCANS = [["30/01/2026 17:00:00", 0, *START], ["02/02/2026 17:00:00", 72, *END]]
             TWO_TIMES,
         ),
         ({"zoom.txt": text(*INCUCYTE, HEADER, *SCANS, delimiter="\t")}, "Confluence (%)", TWO_TIMES),
+        ({"totals.csv": text(HEADER, *SCANS, ["Total", 72, *END])}, "signal", TWO_TIMES),
+        ({"reversed.csv": text(*(row[::-1] for row in (HEADER, *SCANS)))}, "signal", TWO_TIMES),
         (
             {"zoom.txt": text(*INCUCYTE, HEADER, *SCANS, delimiter="\t").replace(".", ",").encode("utf-16")},
             "Confluence (%)",
@@ -178,6 +180,7 @@ def test_numbered_replicates_are_followed_over_time(tmp_path):
         ({"a.csv": text(*grid(START), [], *grid(END))}, "both give"),
         ({"a.csv": "well,value\nA1,1\nA2,2\nA1,3\n"}, "rows 2 and 4: well A1 comes twice.*two plates"),
         ({"a.csv": "well,area\n" + "A1,1\nB1,2\n" * 20}, "rows are cells"),
+        ({"a.csv": text(HEADER, SCANS[0], ["x", "#N/A", *END])}, 'row 3: "#N/A" under "Elapsed" is not a time'),
         ({"layout.csv": text(*grid(["DMSO"] * 6))}, "holds no numbers"),
         ({"zoom.txt": text(*INCUCYTE, HEADER, delimiter="\t")}, "no numbers below the wells"),
     ],

@@ -10,6 +10,7 @@ import pyarrow as pa
 from screening_assets.errors import InputError, some
 from screening_assets.ingest.numbers import decimal_mark, parse_number, parse_numbers, sample_cells
 from screening_assets.ingest.platemaps.columns import fold, meaning
+from screening_assets.ingest.platemaps.entries import is_total
 from screening_assets.ingest.platemaps.grids import Grid, find_grids, is_ruler
 from screening_assets.ingest.platemaps.maps import pick_plate
 from screening_assets.ingest.platemaps.sheets import Row
@@ -96,7 +97,7 @@ def _starts_with_letter(cells: Sequence[str]) -> bool:
 
 def _well_columns(cells: Sequence[str]) -> dict[int, tuple[str, str]]:
     """The well and the image of each column, if this is the header of a table with a column for each well."""
-    if not any(meaning(cell).ours == "time" for cell in cells[:4] if cell[:1].isalpha()):
+    if not any(meaning(cell).ours == "time" for cell in (*cells[:4], *cells[-2:]) if cell[:1].isalpha()):
         return {}
     headers = {at: cell for at, cell in enumerate(cells) if cell and not _SPREAD.search(cell)}
     matches = {at: _WELL_HEADER.fullmatch(cell) for at, cell in headers.items()}
@@ -119,19 +120,10 @@ def _column_blocks(rows: Sequence[Row], name: str, mark: str | None) -> Iterator
     for previous, top, end in zip([-1, *tops], tops, [*tops[1:], len(rows)], strict=False):
         header = rows[top][1]
         wells = _well_columns(header)
-        times = [at for at in range(min(wells)) if meaning(header[at]).ours == "time"]
+        times = [at for at, cell in enumerate(header) if at not in wells and meaning(cell).ours == "time"]
         # A duration is worth more than a time of day.
         time_at = max(times, key=lambda at: ("elapsed" in fold(header[at]), bool(meaning(header[at]).unit)))
-        body = []
-        for number, cells in rows[top + 1 : end]:
-            cells = cells + [""] * (len(header) - len(cells))
-            if not re.match(r"-?\d|day", cells[time_at], re.IGNORECASE):
-                if body:
-                    break
-            elif any(cells[at] for at in wells):
-                body.append((number, cells))
-        if not body:
-            raise InputError(f"{name}, row {rows[top][0]}: there are no numbers below the wells. Export it again.")
+        body = _scans(rows[top:end], time_at, list(wells), name)
         stamps = [cells[time_at] for _, cells in body]
         hours = [parse_number(cell, mark=mark, where=f'{name}, column "{header[time_at]}"') for cell in stamps]
         when = pa.array(stamps if None in hours else hours).take(np.repeat(np.arange(len(body)), len(wells)))
@@ -147,6 +139,26 @@ def _column_blocks(rows: Sequence[Row], name: str, mark: str | None) -> Iterator
         title = [cell for _, cells in above[-1:] for cell in cells if cell]
         table = _table(name, columns, values, numbers, mark)
         yield Block(table, _stated(above, "metric"), tuple(title) if len(title) == 1 and len(tops) > 1 else ())
+
+
+def _scans(rows: Sequence[Row], time_at: int, wells_at: list[int], name: str) -> list[Row]:
+    """The rows below a header that are scans, up to whatever follows them."""
+    (top, header), *below = rows
+    scans = []
+    for number, cells in below:
+        cells = cells + [""] * (len(header) - len(cells))
+        has_numbers = 2 * sum(cells[at][-1:].isdigit() for at in wells_at) >= len(wells_at)
+        if any(map(is_total, cells[:2])) or (scans and is_ruler(cells) and not cells[0]):
+            break
+        if re.match(r"-?\d|day", cells[time_at], re.IGNORECASE):
+            scans += [(number, cells)] * any(cells[at] for at in wells_at)
+        elif has_numbers:
+            raise InputError(f'{name}, row {number}: "{cells[time_at]}" under "{header[time_at]}" is not a time.')
+        elif scans:
+            break
+    if not scans:
+        raise InputError(f"{name}, row {top}: there are no numbers below the wells. Export it again.")
+    return scans
 
 
 def _grid_blocks(rows: Sequence[Row], name: str, mark: str | None, sheet: str) -> Iterator[Block]:

@@ -33,6 +33,8 @@ def read_well_files(listing: Listing, *, plate: str, options: ReadOptions, notes
     `dish` column, by which each of its rows is a replicate.
     """
     parts = [part for file in listing.tables for part in _read(listing, file.path, plate, options, notes)]
+    if not parts:
+        raise InputError(f"{plate} has no table of measurements. Put one in its folder.")
     if len(parts) > 1:
         parts = [_timed(part, options) for part in parts]
     table = _join(_named(parts), plate, options) if len(parts) > 1 else _named(parts)[0]
