@@ -15,7 +15,7 @@ Shape = Literal["pyramid", "cone", "sphere", "paraboloid", "punch"]
 
 _EXPONENTS = {"pyramid": 2.0, "cone": 2.0, "sphere": 1.5, "paraboloid": 1.5, "punch": 1.0}
 _FACTORS = {"cone": 2 / math.pi, "sphere": 4 / 3, "paraboloid": 4 / 3, "punch": 2.0}
-# Three sides: Bilodeau 1992, doi 10.1115/1.2893754. Four: Rico et al. 2005, doi 10.1103/PhysRevE.72.021914.
+# The factor for three sides is Bilodeau's (1992), as nanite has it.
 _PYRAMID_FACTORS = {3: 0.8887, 4: 1 / math.sqrt(2)}
 # Garcia and Garcia 2018, doi 10.1016/j.bpj.2018.05.012.
 _CONE_SUBSTRATE = (1.0, 0.721, 0.650, 0.491, 0.225)

@@ -110,6 +110,11 @@ def test_an_optics11_file_brings_its_own_sphere_and_spring_constant(tmp_path):
         assert fit_file(tmp_path / "a.txt", options)[0]["e_inf_pa"] == pytest.approx(CONTROL_CELL.e_inf_pa, rel=0.02)
 
 
+def test_an_optics11_number_with_a_space_in_it_is_not_read_as_two(tmp_path, recording):
+    (tmp_path / "a.txt").write_text(optics11_text(recording).replace("\t-1", "\t-1 "))
+    assert describe_file(tmp_path / "a.txt")[0]["status"] == "unreadable"
+
+
 def test_a_damaged_curve_of_a_map_leaves_the_others_in_numeric_order(tmp_path, recording):
     path = tmp_path / "a.jpk-force-map"
     write_jpk_map(path, [recording] * 12)

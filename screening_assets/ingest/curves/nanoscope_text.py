@@ -52,6 +52,8 @@ def _columns(heading: str, lines: list[str]) -> dict[str, Columns]:
     used = max(place for place, name in enumerate(names) if name) + 1
     # The software writes numbers in the computer's locale.
     rows = [(line if delimiter == "," else line.replace(",", ".")).split(delimiter) for line in lines if line.strip()]
+    if len(rows) < 2:
+        raise InputError("The file has a header but no curve. Copy or export it again.")
     if len(rows[-1]) < min(len(rows[0]), used) and len(rows[-1]) < len(rows[-2]):
         raise ValueError("its last line is incomplete")
     columns: dict[str, Columns] = {direction: {} for direction in _DIRECTIONS}

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from screening_assets import stats
-from screening_assets.ingest.listing import CURVE_SUFFIXES
+from screening_assets.ingest.listing import is_curve_file
 from screening_assets.mechanics.options import CURVE_PROPERTIES, PROPERTIES
 from screening_assets.mechanics.population.protocols import PROTOCOL_NUMBERS, PROTOCOL_TEXTS
 from screening_assets.stats.contrasts import MAD_TO_SD
@@ -134,7 +134,7 @@ def _identity(fits: pd.DataFrame) -> list[np.ndarray]:
 
 def _is_curve_file(name: str) -> bool:
     """The rows of a supplied table have the table as their file, unless it names their curves."""
-    return name.endswith(CURVE_SUFFIXES) and not name.startswith("features.")
+    return is_curve_file(name) and not name.startswith("features.")
 
 
 def _flag_outliers(cells: pd.DataFrame) -> None:

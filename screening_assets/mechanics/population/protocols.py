@@ -27,19 +27,17 @@ def shorter_holds(curves: pd.DataFrame) -> dict[str, tuple[float, ...]]:
 
     A length counts if three curves have it or half of a folder's do, so that a hold that was broken off does not.
     """
-    lengths_s = floats(curves, "pause_s")
-    paused = lengths_s >= _SHORTEST_PAUSE_S
-    sources, found = curves["source"][paused], pd.Series(lengths_s[paused], curves.index[paused])
-    usual = found == found.groupby(sources.str.rpartition("/")[0] if len(sources) else []).transform(
-        "quantile", 0.5, "lower"
-    )
+    sources, lengths_s = curves["source"].to_numpy(), pd.Series(floats(curves, "pause_s"))
+    folders = [source.rpartition("/")[0] for source in sources]
+    usual = lengths_s == lengths_s.groupby(np.array(folders)).transform("quantile", 0.5, "lower")
+    found = lengths_s[lengths_s >= _SHORTEST_PAUSE_S]
     shared = []
     while len(found) and len(shared) < _MOST_LENGTHS:
         alike = found <= found.min() * _SAME_LENGTH
         if alike.sum() >= _FEWEST_CURVES or usual[alike.index[alike]].any():
             shared.append(float(f"{found[alike].median():.3g}"))
         found = found[~alike]
-    longest = pd.Series(lengths_s).groupby(curves["source"].to_numpy()).max()
+    longest = lengths_s.groupby(sources).max()
     return {str(name): tuple(each for each in shared if each * _SAME_LENGTH < own) for name, own in longest.items()}
 
 
@@ -51,15 +49,12 @@ def join_fits(holds: pd.DataFrame, curves: pd.DataFrame, shortened: pd.DataFrame
     fits = _usable_only(holds.reset_index(drop=True))
     if curves.empty:
         return fits
-    taken = ["status", "reason", "indentation_m", *CURVE_PROPERTIES, *PROTOCOL_TEXTS, *PROTOCOL_NUMBERS]
-    curve = _matched(fits, curves, _CURVE).reindex(columns=taken)
-    own = (fits["status"] == "ok") | curve["status"].isna()
-    for name in taken:
-        fits[name] = (
-            fits[name].where(own, curve[name])
-            if name in taken[:3]
-            else curve[name].where(curve[name].notna(), fits.get(name))
-        )
+    added = [*CURVE_PROPERTIES, *PROTOCOL_TEXTS, *PROTOCOL_NUMBERS]
+    curve = _matched(fits, curves, _CURVE)
+    # A stored plate may have holds from before curves were fitted, and a supplied table its own Hertz modulus.
+    fits = fits.assign(**{name: curve[name].where(curve[name].notna(), fits.get(name)) for name in added})
+    stands = (fits["status"] == "ok") | curve["status"].isna()
+    fits = fits.assign(**{name: fits[name].where(stands, curve[name]) for name in ("status", "reason", "indentation_m")})
     return _over_shared_pause(fits, _usable_only(shortened))
 
 
