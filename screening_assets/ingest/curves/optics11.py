@@ -19,7 +19,9 @@ def read_optics11(text: str) -> Curve:
         if len(rows.rstrip().rpartition("\n")[2].split()) < len(names.strip().split("\t")):
             raise ValueError("its last line is incomplete")
         piezo = 1 + names.strip().split("\t").index("Piezo (nm)")
-        time_s, load_un, piezo_nm = np.loadtxt(rows.rstrip().splitlines(), delimiter="\t", usecols=(0, 1, piezo), ndmin=2, comments=None).T
+        time_s, load_un, piezo_nm = np.loadtxt(
+            rows.rstrip().splitlines(), delimiter="\t", usecols=(0, 1, piezo), ndmin=2, comments=None
+        ).T
         spring_constant, radius_um = (positive(_entry(header, name)) for name in ("k (N/m)", "Tip radius (um)"))
         place = position(_entry(header, "X-position (um)"), _entry(header, "Y-position (um)"), unit_m=1e-6)
         height_m, force_n = piezo_nm * -1e-9, load_un * 1e-6

@@ -54,7 +54,9 @@ def join_fits(holds: pd.DataFrame, curves: pd.DataFrame, shortened: pd.DataFrame
     # A stored plate may have holds from before curves were fitted, and a supplied table its own Hertz modulus.
     fits = fits.assign(**{name: curve[name].where(curve[name].notna(), fits.get(name)) for name in added})
     stands = (fits["status"] == "ok") | curve["status"].isna()
-    fits = fits.assign(**{name: fits[name].where(stands, curve[name]) for name in ("status", "reason", "indentation_m")})
+    fits = fits.assign(
+        **{name: fits[name].where(stands, curve[name]) for name in ("status", "reason", "indentation_m")}
+    )
     return _over_shared_pause(fits, _usable_only(shortened))
 
 
