@@ -1,75 +1,151 @@
 """Each assay's `plate_map`: what every file or well was treated with."""
 
-import json
-from fnmatch import fnmatchcase
+from dataclasses import replace
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from screening_assets import atomic
-from screening_assets.errors import InputError, UsageError
-from screening_assets.ingest.listing import FileStat, Listing
+from screening_assets.assays.files import files_of
+from screening_assets.errors import InputError, UsageError, some
+from screening_assets.ingest.listing import Listing
 from screening_assets.planning.asset import Output, Recipe, asset
 from screening_assets.planning.planner import Planner
+from screening_assets.planning.plates import ARCHIVED, Plate
 from screening_assets.planning.retry import retrying
 from screening_assets.planning.step import Step
+from screening_assets.study.copies import COPY, RENAMED, Copy
+from screening_assets.study.exclusions import withdrawn
 from screening_assets.study.keys import treatment_key
-from screening_assets.study.records import content_hash
+from screening_assets.study.records import Partition
 from screening_assets.study.settings.study import READ_KEYS
+from screening_assets.study.stored_map import MapFiles, files_hash
 from screening_assets.study.tables.inputs import plate_map_table, sources_table
 
-_NAMES = "files.json"
+_OF_THE_LAYOUT = ("entry", "file_names", "problems", "confounders", "map copy")
 
 
-def plate_map_of(assay: str) -> Recipe:
-    """An assay's `plate_map` asset."""
+def plate_recipes(assay: str) -> list[Recipe]:
+    """The two assets that every assay starts with: `files` and `plate_map`."""
 
-    def watched(planner: Planner, key: str) -> object:
-        name = planner.plates[assay][key].name
+    def map_hashes(planner: Planner, key: str) -> object:
         try:
-            outside = planner.study.outside_map(name)
-            return [outside and content_hash(outside), planner.study.settings.exclusions(name)]
+            return _map_files(planner.plates[assay][key]).hashes()
         except (InputError, OSError) as error:
             return str(error)
+
+    def watched(planner: Planner, key: str) -> object:
+        exclusions = planner.study.settings.exclusions(planner.plates[assay][key].name, assay)
+        return [map_hashes(planner, key), exclusions, planner.copies(assay).get(key)]
 
     @asset(
         assay,
         "plate",
         settings=["controls", *READ_KEYS],
-        files=["names", "maps", "tables"],
-        offline=lambda plate: True,
+        files=["listed"],
+        offline=_can_be_mapped,
         watches=watched,
+        method=lambda planner, key: (
+            {"map": map_hashes(planner, key)} if planner.plates[assay][key].entry == "table" else {}
+        ),
     )
     def plate_map(step: Step) -> Output:
         """What each well or file was treated with: from the plate map, a table's own columns, or folder names."""
-        plate, store = step.plate, step.study.store
-        if plate.away and plate.entry == "table":
-            # The table's own columns are gone with it, so only `exclude` can still change anything.
-            assert step.node.record
-            notes, files = step.node.record.notes, []
-            mapped, sources = (store.read(table(assay), plate.key) for table in (plate_map_table, sources_table))
-        else:
-            listing = _remembered(step) if plate.away else plate.listing
-            if listing.entry == "empty":
-                raise InputError(
-                    f"{step.name} holds no file that the {assay} assay reads, only others such as "
-                    f"{listing.unknown[0].path}. Export it in a format that docs/inputs.md lists."
-                )
-            layout = retrying(lambda: step.study.layout(assay, step.name, listing))
-            mapped, sources, files = layout.plate_map, layout.sources, _remember(step, listing)
-            notes = {
-                "entry": plate.entry,
-                "file_names": layout.convention,
-                "problems": list(layout.problems),
-                "confounders": list(layout.confounders),
-            }
-        sources = sources.assign(excluded=_excluded(sources, step.name, step.study.settings.exclusions(step.name)))
-        tested = sources[~sources["excluded"] & sources["role"].isin(["sample", "positive"])]
+        plate = step.plate
+        mapped, sources, notes, files = _read(step) if _can_be_read(step) else _as_stored(step)
+        sources, given_up = _with_copies(sources, step.planner.copies(assay).get(plate.key, {}))
+        entries = step.study.settings.exclusions(step.name, assay)
+        found = withdrawn(sources, step.name, entries, is_table=plate.entry == "table")
+        if found.problems:
+            raise UsageError(" ".join(found.problems))
+        sources = sources.assign(excluded=found.whole, excluded_objects=found.objects_as_text())
+        counted = ~sources["excluded"] & ~sources["status"].isin([COPY, RENAMED])
+        tested = sources[counted & sources["role"].isin(["sample", "positive"])]
         treatments = {treatment_key(name): name for name in sorted(tested["treatment"].dropna().unique(), reverse=True)}
-        notes = notes | {"treatments": treatments, "mixtures": _mixtures(tested)}
+        notes |= given_up | {"treatments": treatments, "mixtures": _mixtures(tested)}
         return Output({plate_map_table(assay): mapped, sources_table(assay): sources}, notes, files=files)
 
-    return plate_map
+    return [files_of(assay), plate_map]
+
+
+def _can_be_mapped(plate: Plate) -> bool:
+    """Without its folder, a plate is mapped by the names of its files. A table needs what was stored of its rows."""
+    return plate.entry != "table" or plate.study.store.has(sources_table(plate.assay), plate.key)
+
+
+def _map_files(plate: Plate) -> MapFiles:
+    """The maps in effect. Once any of a plate's files have left, the stored copy stands in for a map that has too."""
+    outside = plate.study.outside_map(plate.name)
+    is_open = plate.away in (None, ARCHIVED) and isinstance(plate.seen, Listing) and not plate.note("files", "map gone")
+    if is_open and (plate.listing.maps or not plate.note("files", "archived")):
+        return MapFiles(plate.listing.folder, tuple(file.path for file in plate.listing.maps), outside)
+    kept = MapFiles.kept_in(plate.study.store.folder(Partition(plate.assay, "plate_map", plate.key)))
+    return replace(kept, outside=outside or (None if kept.names else kept.outside))
+
+
+def _can_be_read(step: Step) -> bool:
+    """Whether the map can be worked out anew: not for a table that has left, nor from a copy that is damaged."""
+    plate, store = step.plate, step.study.store
+    if not plate.closed or plate.entry == "table":
+        return not plate.closed
+    copied, is_replaced = plate.note("plate_map", "map copy"), plate.study.outside_map(plate.name)
+    if not copied or is_replaced or _map_files(plate).folder != step.folder:
+        return True
+    is_whole = copied == files_hash(step.folder, store.sound_files(step.node.recipe.partition(plate.key)))
+    return is_whole or not store.has(sources_table(step.assay), plate.key)
+
+
+def _read(step: Step) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, Any], list[str]]:
+    plate, maps = step.plate, _map_files(step.plate)
+    if plate.entry == "table":
+        listing = plate.listing
+    else:
+        listing = replace(step.inventory.listing(maps.folder, step.declared.raw), maps=maps.stats)
+    layout = retrying(lambda: step.study.layout(step.assay, step.name, listing, map_file=maps.outside))
+    if not (maps.names or maps.outside or (layout.sources["status"] == "ok").any()):
+        # The map may only be the first of the plate's files to be moved away.
+        maps = MapFiles.kept_in(step.folder)
+    files = maps.keep_in(step.folder)
+    notes = (
+        plate.entry,
+        layout.convention,
+        list(layout.problems),
+        list(layout.confounders),
+        files_hash(step.folder, files),
+    )
+    return layout.plate_map, layout.sources, dict(zip(_OF_THE_LAYOUT, notes, strict=True)), files
+
+
+def _as_stored(step: Step) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, Any], list[str]]:
+    """The stored map, in which only `exclude` and copies can still change anything."""
+    store, key, table = step.study.store, step.plate.key, sources_table(step.assay)
+    record = step.node.record or store.footer(str(store.path(table, key)))
+    assert record
+    sources = store.read(table, key)
+    sources.loc[sources["status"].isin([COPY, RENAMED]), ["status", "reason"]] = "ok", None
+    if (mapped := store.try_read(plate_map_table(step.assay), key)) is None:
+        mapped = sources[sources["status"] == "ok"]
+        mapped = mapped.drop(columns=["source", "status", "reason", "excluded", "excluded_objects"]).drop_duplicates()
+    files = sorted(store.sound_files(step.node.recipe.partition(key)))
+    return mapped, sources, {name: record.notes.get(name) for name in _OF_THE_LAYOUT}, files
+
+
+def _with_copies(sources: pd.DataFrame, copies: dict[str, Copy]) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """The sources with those marked that count elsewhere, and notes on them."""
+    verdicts = [
+        copy if (copy := copies.get(source)) and (status == "ok" or copy.status == RENAMED) else (status, reason)
+        for source, status, reason in sources[["source", "status", "reason"]].to_numpy()
+    ]
+    marked = [verdict for verdict in verdicts if isinstance(verdict, Copy)]
+    if not marked:
+        return sources, {}
+    sources = sources.assign(status=[status for status, _ in verdicts], reason=[reason for _, reason in verdicts])
+    n_renamed = sum(copy.status == RENAMED for copy in marked)
+    source, first = next((s, v) for s, v in zip(sources["source"], verdicts, strict=True) if isinstance(v, Copy))
+    notes: dict[str, Any] = {"copies": len(marked), "given up": n_renamed, "example": f"{source}: {first.reason}"}
+    notes["counted in"] = some(dict.fromkeys(copy.plate for copy in marked))
+    if not (sources["status"] == "ok").any():
+        notes["renamed" if n_renamed == len(marked) else "copy"] = True
+    return sources, notes
 
 
 def _mixtures(tested: pd.DataFrame) -> dict[str, dict[str, str]]:
@@ -79,40 +155,3 @@ def _mixtures(tested: pd.DataFrame) -> dict[str, dict[str, str]]:
     for treatment, dose, combination in rows.to_numpy():
         mixtures.setdefault(treatment_key(treatment), {})[f"{dose:g}"] = combination
     return mixtures
-
-
-def _remember(step: Step, listing: Listing) -> list[str]:
-    """Keep the file names and the map, so that a map can still be corrected when the plate is archived."""
-    if listing.tables:
-        return []
-    names = {part: [file.path for file in getattr(listing, part)] for part in ("data", "masks", "maps")}
-    atomic.write_bytes(step.folder / _NAMES, json.dumps({"kind": listing.kind} | names).encode())
-    for name in names["maps"]:
-        atomic.write_bytes(step.folder / name, (listing.folder / name).read_bytes())
-    return [_NAMES, *names["maps"]]
-
-
-def _remembered(step: Step) -> Listing:
-    names = json.loads((step.folder / _NAMES).read_bytes())
-    kind = names.pop("kind")
-    return Listing(
-        step.folder, kind, **{part: tuple(FileStat(p, 1, 0) for p in paths) for part, paths in names.items()}
-    )
-
-
-def _excluded(sources: pd.DataFrame, plate: str, entries: tuple[str, ...]) -> np.ndarray:
-    from screening_assets.ingest.wells import parse_well
-
-    excluded = np.zeros(len(sources), bool)
-    files = [file or "" for file in sources["file"]]
-    for entry in entries:
-        well = parse_well(entry)
-        matches = np.array(
-            [f == entry or f.startswith(f"{entry.rstrip('/')}/") or fnmatchcase(f, entry) for f in files], bool
-        )
-        if well:
-            matches |= (sources["well"] == well).to_numpy()
-        if not matches.any() and not well:
-            raise UsageError(f'study.toml: `exclude` has "{plate}/{entry}", which is no well or file of that plate.')
-        excluded |= matches
-    return excluded

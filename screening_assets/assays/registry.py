@@ -36,8 +36,8 @@ def open_study(path: str | os.PathLike[str]) -> StudyFolder:
 
 
 def _recipes(assays: list[Assay]) -> list["Recipe"]:
-    from screening_assets.assays.plate_map import plate_map_of
+    from screening_assets.assays.plate_map import plate_recipes
     from screening_assets.assays.report import report_of
 
-    recipes = [recipe for assay in assays for recipe in (plate_map_of(assay.name), *assay.module("assets").RECIPES)]
+    recipes = [recipe for assay in assays for recipe in (*plate_recipes(assay.name), *assay.module("assets").RECIPES)]
     return [*recipes, report_of(recipes)]

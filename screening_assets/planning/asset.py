@@ -52,12 +52,15 @@ class Recipe:
     reference: bool = False
     """A study-wide model, fitted on `reference_plates` alone where they are set."""
     files: Sequence[str] = ()
-    """The parts of the plate's listing that it reads: `data`, `masks`, `tables`, `maps`, just the `names`,
-    or the files that an input has `listed` and hashed."""
+    """What it reads in the plate's folder: the files `listed` in the asset `files`, or parts such as `tables`."""
     offline: Callable[["Plate"], bool] = lambda plate: False
     """Whether an asset with `files` can still be computed while this plate's folder is away."""
     watches: Callable[["Planner", str], object] = lambda planner, key: None
     """Anything else that a partition's result depends on, as JSON."""
+    method: Callable[["Planner", str], Mapping[str, Any]] = lambda planner, key: {}
+    """What besides the settings decides its values, such as the model. An archived plate cannot follow a change."""
+    pools: bool = False
+    """Pools absolute values across plates, as a `reference` model does, and so leaves out those that are outdated."""
     shown_after: Sequence[str] = ()
     """Assets above it in the lineage, whose part in the result `watches` describes more exactly."""
     segments: bool = False

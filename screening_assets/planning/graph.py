@@ -14,6 +14,9 @@ class Graph:
     def __init__(self, recipes: Iterable[Recipe]) -> None:
         self.by_path = {recipe.path: recipe for recipe in recipes}
         self.parents = {r: [self.by_path[path] for path in r.qualified(r.reads)] for r in self.by_path.values()}
+        for recipe, parents in self.parents.items():
+            if recipe.files and recipe.name != "files":
+                parents.insert(0, self.by_path[f"{recipe.assay}/files"])
         edges = {r: [*(self.by_path[p] for p in r.qualified(r.shown_after)), *self.parents[r]] for r in self.parents}
         self.order = list(TopologicalSorter(edges).static_order())
         self.descendants: dict[Recipe, set[Recipe]] = {recipe: set() for recipe in self.order}

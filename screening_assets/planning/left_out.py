@@ -1,12 +1,13 @@
 """Bringing results/ in line with the plan: what the tables leave out, and why."""
 
-import os
-
 from screening_assets.planning.planner import Node, Planner
-from screening_assets.planning.plates import ARCHIVED
-from screening_assets.planning.renames import RENAMED
+from screening_assets.planning.plates import ARCHIVED, Plate
+from screening_assets.study import notices
+from screening_assets.study.checks import misnamed
+from screening_assets.study.methods import without_release
 from screening_assets.study.reading import EXCLUDED
 from screening_assets.study.records import LeftOut
+from screening_assets.study.superseded import set_aside_damaged
 
 
 def _failure(node: Node, reason: str) -> LeftOut:
@@ -15,53 +16,53 @@ def _failure(node: Node, reason: str) -> LeftOut:
 
 
 def failures(planner: Planner) -> list[LeftOut]:
-    """Every failed partition, also one whose earlier result still stands."""
+    """Every failed partition, also one whose earlier result still stands, and every folder that is refused."""
     return [
         _failure(node, failure.message)
         for node in planner.all_nodes()
         if (failure := planner.failure(node.recipe, node.key))
         and (node.state == "failed" or failure.time >= planner.retry_before)
+    ] + [
+        LeftOut(plate.assay, plate.name, None, "files", notices.REFUSED, question)
+        for plates in planner.plates.values()
+        for plate in plates.values()
+        if not (plate.excluded or plate.away) and (question := plate.note("files", "question"))
     ]
 
 
-def _misnamed(planner: Planner) -> list[LeftOut]:
-    """Settings that name something which is not there, and so silently would do nothing."""
-    study = planner.study
-    entries = [
-        LeftOut(assay, None, None, None, "no_inbox", f"The inbox {inbox} is not there. Mount it, or correct `inbox`.")
-        for assay in planner.study.assays
-        for inbox in study.inboxes(assay)
-        if study.settings.of(assay).inbox and not os.path.isdir(inbox)
-    ]
-    known = {plate.name.casefold() for plates in planner.plates.values() for plate in plates.values()}
-    return entries + [
-        LeftOut("", name, None, None, "no_such_plate", f"`exclude` names {name}, but the study has no such plate.")
-        for name in dict.fromkeys(name for name, _ in study.settings.withdrawn)
-        if name.casefold() not in known
-    ]
+def _about(plate: Plate, nodes: list[Node]) -> list[tuple[str, str]]:
+    """Statuses and reasons for a plate that counts. `nodes` are those that read its folder."""
+    states, items = {node.state for node in nodes}, plate.study.assays[plate.assay].items.asset
+    unfinished = "blocked" in states and "failed" not in states
+    if plate.away not in (None, ARCHIVED) and unfinished:
+        return [plate.away] if plate.away else []
+    if not (plate.away == ARCHIVED or plate.note("files", "archived") or plate.note("files", "superseded")):
+        return notices.of_copies(plate.record("plate_map"))
+    return notices.of_stored_plate(
+        plate.name,
+        {node.recipe.name: node.record for node in nodes if node.state not in ("failed", "due", "waiting")},
+        archived=None if plate.away == ARCHIVED or plate.note("files", "closed") == "whole" else plate.archived,
+        outdated=[key for node in nodes for key in node.outdated],
+        counts=all(n.state != "blocked" for n in nodes if n.recipe.name in ("plate_map", items)),
+        was_analysed=plate.record("quality") is not None,
+    )
 
 
 def left_out(planner: Planner) -> list[LeftOut]:
-    """Every failure, every plate that is excluded or not taken yet, and every archived plate."""
-    entries = _misnamed(planner)
+    """Every failure, and every plate that is excluded, not taken yet, archived, outdated, damaged or a copy."""
+    entries = misnamed(planner.study, {(p.assay, p.key): p.name for ps in planner.plates.values() for p in ps.values()})
     for assay in planner.study.assays:
-        nodes = [node for recipe in planner.graph.order if recipe.assay == assay for node in planner.nodes(recipe)]
-        failed = [node for node in nodes if node.state == "failed"]
-        entries += [_failure(node, node.reason) for node in failed]
-        explained = {node.key for node in failed if node.recipe.scope == "plate"}
-        unfinished = {node.key for node in nodes if node.recipe.files and node.state == "blocked"} - explained
+        recipes = [recipe for recipe in planner.graph.order if recipe.assay == assay]
+        nodes = [node for recipe in recipes for node in planner.nodes(recipe)]
+        entries += [_failure(node, node.reason) for node in nodes if node.state == "failed"]
         for key, plate in planner.plates[assay].items():
             if plate.excluded:
-                why = ("excluded", EXCLUDED)
-            elif new := planner.renamed(assay).get(key):
-                why = (RENAMED, f"Its data count once, as {new.name}. Use that name in study.toml and in platemaps/.")
-            elif plate.away == ARCHIVED and key in unfinished:
-                why = ("incomplete", "Its files left the inbox before they were all measured. Put them back.")
-            elif plate.away and (key in unfinished or plate.away == ARCHIVED):
-                why = plate.away
+                found = [("excluded", EXCLUDED)]
+            elif plate.renamed:
+                found = notices.of_copies(plate.record("plate_map"))
             else:
-                continue
-            entries.append(LeftOut(assay, plate.name, None, None, *why))
+                found = _about(plate, [planner.node(recipe, key) for recipe in recipes if recipe.files])
+            entries += [LeftOut(assay, plate.name, None, None, *why) for why in found]
         entries += [
             LeftOut(assay, None, node.name, None, "not_run", node.reason)
             for node in nodes
@@ -87,6 +88,12 @@ def reconcile(planner: Planner) -> None:
         for node in nodes.values():
             if node.state == "current" and planner.failure(recipe, node.key):
                 store.forget_failure(recipe.partition(node.key))
+            if node.state == "current" and recipe.files and node.record and node.record.method is None:
+                store.adopt(recipe.partition(node.key), without_release(node.method))
         if hidden := sorted(key for key in stored if key not in nodes or nodes[key].state in ("failed", "blocked")):
             withheld[recipe.path] = hidden
     store.write_left_out(left_out(planner), withheld)
+    set_aside_damaged(store)
+    store.verifier.finish()
+    for contents in planner.contents.values():
+        contents.save()

@@ -3,16 +3,17 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Literal
+from functools import partial
+from typing import Any, Literal
 
 from screening_assets.planning.asset import Recipe
 from screening_assets.planning.graph import Graph, asset_graph
-from screening_assets.planning.plates import Plate, find_plates
-from screening_assets.planning.renames import Renames
+from screening_assets.planning.plates import ARCHIVED, Plate, find_plates
+from screening_assets.study.copies import Copies, Copy, Measured
 from screening_assets.study.folder import StudyFolder
 from screening_assets.study.keys import STUDY
-from screening_assets.study.records import Failure, Record, fingerprint
-from screening_assets.study.schema import Table
+from screening_assets.study.methods import changes, method_of, without_release
+from screening_assets.study.records import Failure, Partition, Record, fingerprint
 
 State = Literal["current", "due", "waiting", "failed", "blocked"]
 """`waiting`: an input is due, so this may be too. `blocked`: an input failed or does not exist."""
@@ -35,6 +36,9 @@ class Node:
     waits_for: list["Node"] = field(default_factory=list)
     fault: str = ""
     """Set where the inputs are known to be unfit, so that computing fails with this message."""
+    method: dict[str, Any] = field(default_factory=dict)
+    outdated: dict[str, Any] = field(default_factory=dict)
+    """What it was measured with and cannot change, for want of raw files, where that differs from `method`."""
 
     @property
     def pending(self) -> bool:
@@ -48,7 +52,7 @@ class Node:
 
 
 class Planner:
-    """A view of one study that is worked out lazily, and kept up to date by whoever computes under the lock.
+    """A view of one study that is worked out lazily, and kept up to date by whoever computes.
 
     Failures of the system or the settings from before `retry_before` are due again; with `retry_all`, any are.
     """
@@ -69,13 +73,14 @@ class Planner:
         self.forced: set[tuple[Recipe, str]] = set()
         self.only_treatments: set[str] | None = None
         """If set, other treatments are kept up to date but not started."""
-        self.plates = {assay: find_plates(study, assay) for assay in study.assays}
+        self._records: dict[Partition, Record | None] = {}
+        self.plates = {assay: find_plates(study, assay, partial(self._record, assay)) for assay in study.assays}
+        self.contents = {name: Copies(study.store, assay) for name, assay in study.assays.items()}
         self._failures = {r: study.store.failures(r.assay, r.name) for r in self.graph.order}
-        self._records: dict[tuple[Recipe, str], Record | None] = {}
         self._nodes: dict[Recipe, dict[str, Node]] = {recipe: {} for recipe in self.graph.order}
         self._treatments: dict[str, tuple[dict[str, tuple[str, list[str]]], list[Node]]] = {}
-        self._renames = {assay: Renames(study.store, study.assays[assay], self._table_record) for assay in study.assays}
-        self._renamed: dict[str, dict[str, Plate]] = {}
+        self._copies: dict[str, dict[str, dict[str, Copy]]] = {}
+        self._outdated: dict[str, set[str]] = {}
         self._settings: dict[tuple[Recipe, str | None], str] = {}
 
     def keys(self, recipe: Recipe) -> list[str]:
@@ -89,14 +94,32 @@ class Planner:
 
     def counted(self, assay: str) -> list[str]:
         """The keys of the plates that are neither excluded nor there again under another name."""
-        renamed = self.renamed(assay)
-        return [key for key, plate in self.plates[assay].items() if not plate.excluded and key not in renamed]
+        return [key for key, plate in self.plates[assay].items() if not (plate.excluded or plate.renamed)]
 
-    def renamed(self, assay: str) -> dict[str, Plate]:
-        """By the key of an archived plate, the plate that now holds its data."""
-        if assay not in self._renamed:
-            self._renamed[assay] = self._renames[assay].among(self.plates[assay].values())
-        return self._renamed[assay]
+    def copies(self, assay: str) -> dict[str, dict[str, Copy]]:
+        """By plate key and source, the data that count elsewhere."""
+        if assay not in self._copies:
+            measured = []
+            for key, plate in self.plates[assay].items():
+                records = [plate.record(asset) for asset in self.contents[assay].assets]
+                if all(records) and not plate.excluded:
+                    digest = "".join(record.digest for record in records if record)
+                    measured.append(Measured(key, plate.name, plate.entry == "table", digest))
+            self._copies[assay] = self.contents[assay].among(measured)
+        return self._copies[assay]
+
+    def outdated(self, assay: str) -> set[str]:
+        """The keys of the plates that could not follow a changed method. If none could, those unlike the first."""
+        if assay not in self._outdated:
+            measuring = [recipe for recipe in self.graph.order if recipe.assay == assay and recipe.files]
+            used = {
+                key: [old for recipe in measuring if (old := without_release(self.node(recipe, key).outdated))]
+                for key in self.counted(assay)
+                if all(self.node(recipe, key).state != "failed" for recipe in measuring)
+            }
+            standard = min(used.values(), key=len, default=[])
+            self._outdated[assay] = {key for key, old in used.items() if old != standard}
+        return self._outdated[assay]
 
     def treatments(self, assay: str) -> dict[str, tuple[str, list[str]]]:
         """By key: each treatment's name and the keys of the plates that hold it."""
@@ -149,20 +172,25 @@ class Planner:
     def learn(self, node: Node, outcome: Record | Failure) -> None:
         """Take in the result of computing `node`."""
         recipe, key = node.recipe, node.key
-        if isinstance(outcome, Failure):
-            self._failures[recipe][key] = outcome
-        else:
-            self._records[recipe, key] = outcome
+        if isinstance(outcome, Record):
+            self._records[recipe.partition(key)] = outcome
             self._failures[recipe].pop(key, None)
+        elif self.study.store.verifier.news():
+            # It met a damaged input, which is now due, and has not failed itself.
+            self._records.clear()
+            self.study.store.forget_failure(recipe.partition(key))
+            self.reconsider()
+        else:
+            self._failures[recipe][key] = outcome
         self.forced.discard((recipe, key))
         self._nodes[recipe].pop(key, None)
         for descendant in self.graph.descendants[recipe]:
             self._nodes[descendant].clear()
-        if recipe.name == "plate_map":
+        if recipe.files:
             self._treatments.pop(recipe.assay, None)
-        if recipe.files and not recipe.segments:
-            before = self._renamed.pop(recipe.assay, {})
-            if self.renamed(recipe.assay).keys() != before.keys():
+            self._outdated.pop(recipe.assay, None)
+            before = self._copies.pop(recipe.assay, None)
+            if before is not None and self.copies(recipe.assay) != before:
                 self.reconsider()
 
     def forgive(self, recipe: Recipe, key: str) -> None:
@@ -173,38 +201,38 @@ class Planner:
     def reconsider(self) -> None:
         """Judge everything anew, after a change to `forced`, `only_treatments` or a plate's `held`."""
         self._treatments.clear()
-        self._renamed.clear()
+        self._outdated.clear()
         for nodes in self._nodes.values():
             nodes.clear()
 
-    def _record(self, recipe: Recipe, key: str) -> Record | None:
-        if (recipe, key) not in self._records:
-            self._records[recipe, key] = self.study.store.record(recipe.partition(key))
-        return self._records[recipe, key]
-
-    def _table_record(self, table: Table, key: str) -> Record | None:
-        return self._record(self.graph.by_path[f"{table.assay}/{table.asset}"], key)
+    def _record(self, assay: str, asset: str, key: str) -> Record | None:
+        if (partition := Partition(assay, asset, key)) not in self._records:
+            self._records[partition] = self.study.store.record(partition)
+        return self._records[partition]
 
     def _judge(self, recipe: Recipe, key: str) -> Node:
-        record, failure = self._record(recipe, key), self.failure(recipe, key)
+        record, failure = self._record(recipe.assay, recipe.name, key), self.failure(recipe, key)
         plate = self.plates[recipe.assay][key] if recipe.scope == "plate" else None
         name = plate.name if plate else self.treatments(recipe.assay)[key][0] if recipe.scope == "treatment" else key
         node = Node(recipe, key, name, record)
-        if not self._gather(node):
-            return node
-        if plate and recipe.files:
-            if plate.away and not (record and recipe.offline(plate)):
-                return self._as_stored(node, plate, failure)
+        can_start = self._gather(node)
+        if plate and recipe.files and node.state != "waiting":
+            if self._must_stand(node, plate, can_start):
+                return _as_stored(node, plate, failure)
             node.stamp = record.stamp if plate.away and record else plate.stamp(recipe.files)
+        if not can_start:
+            return node
+        if plate and not recipe.files and plate.note("plate_map", "copy"):
+            return node.become("blocked", plate.note("plate_map", "example"))
         if recipe.scope == "treatment" and not record and key not in (self.only_treatments or (key,)):
             return node.become("blocked", "It was not among the treatments asked for, and has not been run yet.")
-        digests = {r.path: [(n.key, n.record.digest) for n in nodes if n.record] for r, nodes in node.inputs.items()}
-        settings = self._settings_used(recipe, plate)
-        watched = recipe.watches(self, key)
-        node.fingerprint = fingerprint([recipe.version, name, settings, digests, node.stamp, watched, node.fault])
+        digests = {r.path: [(n.key, _digest(n, record)) for n in nodes] for r, nodes in node.inputs.items()}
+        outdated = sorted(node.outdated if plate or not recipe.assay else self.outdated(recipe.assay))
+        used = [self._settings_used(recipe, plate), recipe.watches(self, key), node.stamp, outdated, node.fault]
+        node.fingerprint = fingerprint([recipe.version, name, digests, *used])
         if (recipe, key) in self.forced:
             return node.become("due", "forced")
-        whole = not recipe.also or (self.study.store.root / recipe.also).exists()
+        whole = not recipe.also or self.study.store.verifier.size(str(self.study.store.root / recipe.also))
         if record and record.fingerprint == node.fingerprint and whole:
             return node
         if failure and failure.fingerprint == node.fingerprint:
@@ -212,13 +240,27 @@ class Planner:
             return node.become("due", "failed before") if again else node.become("failed", failure.message)
         return node.become("due", "not computed yet" if not record else "its inputs, settings or files have changed")
 
-    @staticmethod
-    def _as_stored(node: Node, plate: Plate, failure: Failure | None) -> Node:
-        if failure and failure.cause in ("input", "fault"):
-            return node.become("failed", failure.message)
-        if node.record:
-            return node
-        return node.become("blocked", plate.away[1] if plate.away and plate.folder else "Its files left the inbox.")
+    def _must_stand(self, node: Node, plate: Plate, can_start: bool) -> bool:
+        """Whether a measurement cannot be made now, because all or some of the raw files that it needs are away."""
+        recipe, record = node.recipe, node.record
+        if recipe.name == "files":
+            return plate.away not in (None, ARCHIVED)
+        keys = recipe.settings or ()
+        own = method_of(
+            self.study, plate.assay, plate.name, plate.entry, asset=recipe.name, keys=keys, version=recipe.version
+        )
+        node.method = own | dict(recipe.method(self, node.key))
+        if not (plate.closed or plate.note("files", "archived")):
+            return False
+        inputs = [parent.record for nodes in node.inputs.values() for parent in nodes]
+        is_whole = all(each and each.fingerprint and not each.lost for each in inputs)
+        offline = can_start and recipe.offline(plate) and bool(is_whole if record else not plate.held)
+        if record and not (offline and plate.entry != "table") and (old := changes(record.method, node.method)):
+            node.outdated = old if plate.archived or plate.away == ARCHIVED else {}
+            node.method = record.method if offline and record.method is not None else node.method
+            if plate.held and offline:
+                return True
+        return not offline and bool(plate.closed or node.outdated)
 
     def _gather(self, node: Node) -> bool:
         """Find the node's usable inputs. False if it cannot be computed yet, or at all."""
@@ -237,7 +279,8 @@ class Planner:
             node.become("waiting", f"waits for {node.waits_for[0].recipe.path}")
             return False
         # A plate or treatment is used whole or not at all.
-        bad = {(r.assay, r.scope, n.key): n for r, nodes in parents.items() for n in nodes if n.state != "current"}
+        why = partial(self._why_unfit, recipe)
+        bad = {(r.assay, r.scope, n.key): (n.name, why(n)) for r, nodes in parents.items() for n in nodes if why(n)}
         node.inputs = {
             r: [n for n in nodes if (n.state == "current" if recipe.tolerant else (r.assay, r.scope, n.key) not in bad)]
             for r, nodes in parents.items()
@@ -249,9 +292,19 @@ class Planner:
                 node.key, node.inputs.get(self.graph.by_path[f"{recipe.assay}/plate_map"], [])
             )
         if not (recipe.tolerant or node.fault or all(node.inputs.values())):
-            node.become("blocked", next((n.reason for n in bad.values()), "No plate has a treatment to test."))
+            node.become("blocked", next((reason for _, reason in bad.values()), "No plate has a treatment to test."))
             return False
         return True
+
+    def _why_unfit(self, recipe: Recipe, parent: Node) -> str:
+        if parent.state != "current":
+            return parent.reason or parent.state
+        if parent.recipe.scope != "plate" or recipe.scope == "plate" or recipe.tolerant:
+            return ""
+        plate = self.plates[parent.recipe.assay][parent.key]
+        if (recipe.pools or recipe.reference) and plate.key in self.outdated(plate.assay):
+            return f"{plate.name} is outdated: it was measured with other settings, and its files have left the inbox."
+        return plate.note("plate_map", "example") if plate.note("plate_map", "copy") else ""
 
     def _partitions_read(self, node: Node, parent: Recipe) -> list[Node]:
         recipe = node.recipe
@@ -270,13 +323,13 @@ class Planner:
             name.casefold(): name for name in getattr(self.study.settings.of(assay), "reference_plates", None) or ()
         }
 
-    def _unfit_references(self, assay: str, bad: Iterable[Node]) -> str:
+    def _unfit_references(self, assay: str, bad: Iterable[tuple[str, str]]) -> str:
         references = self.references(assay)
         known = {self.plates[assay][key].name.casefold() for key in self.counted(assay)}
         problems = {
             name: "It is excluded, renamed or absent." for folded, name in references.items() if folded not in known
         }
-        problems |= {node.name: node.reason for node in bad if references}
+        problems |= dict(bad if references else ())
         return " ".join(
             f"The reference plate {name} cannot be used. {why} Mend it, or take it out of `reference_plates`."
             for name, why in problems.items()
@@ -291,8 +344,25 @@ class Planner:
             section = section.for_plate(variant) if variant else section
             keys = {"seed", *section.analysis_keys()} if recipe.settings is None else set(recipe.settings)
             used = self.study.settings.model_dump(include=keys) | section.model_dump(mode="json", include=keys)
-            self._settings[recipe, variant] = fingerprint(used)
+            tables = self.study.catalog.tables_of(recipe.assay, recipe.name)
+            self._settings[recipe, variant] = fingerprint([used, [[c.name for c in t.columns] for t in tables]])
         return self._settings[recipe, variant]
+
+
+def _as_stored(node: Node, plate: Plate, failure: Failure | None) -> Node:
+    record = node.record
+    if failure and failure.cause in ("input", "fault") and (plate.held or not record):
+        return node.become("failed", failure.message)
+    if record and (record.fingerprint or node.recipe.name != "plate_map"):
+        return node.become("current")
+    return node.become("blocked", plate.away[1] if plate.away and plate.folder else "Its files left the inbox.")
+
+
+def _digest(parent: Node, own: Record | None) -> str:
+    """Whether a file is in the inbox matters only to a result that lacks it."""
+    if parent.record and parent.recipe.name == "files" and not (own and own.lost):
+        return str(parent.record.notes["contents"])
+    return parent.record.digest if parent.record else ""
 
 
 def _unlike_mixtures(treatment: str, maps: Iterable[Node]) -> str:

@@ -1,19 +1,20 @@
 """The plates that a study knows: those in its inboxes, and those of which only results are left."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from screening_assets.errors import InputError
 from screening_assets.ingest.listing import Listing
 from screening_assets.planning.retry import retrying
 from screening_assets.study.folder import PlateFolder, StudyFolder
-from screening_assets.study.records import Partition, Record, fingerprint
+from screening_assets.study.methods import archived_sources
+from screening_assets.study.records import Record, fingerprint
 
 ARCHIVED = ("archived", "Its files are no longer in the inbox. Its stored results still count.")
 NO_FILES = ("no_files", "The folder holds no images, curves or feature table yet.")
 SETTLING = ("settling", "Its files are still arriving, or have not been still for `settle_seconds` yet.")
-PARTS = ("data", "masks", "tables", "maps")
 
 
 @dataclass
@@ -23,20 +24,31 @@ class Plate:
     study: StudyFolder
     assay: str
     key: str
-    name: str
     folder: PlateFolder | None
-    stored: Record | None
-    """The record of its plate map."""
+    stored_name: str | None
+    """Its name in results/, if anything of it was measured or mapped."""
+    record: Callable[[str], Record | None]
+    """The stored record of one of its assets."""
     held: tuple[str, str] | None = None
     """A status and a reason, if this run is not to look at the folder."""
+
+    def note(self, asset: str, name: str) -> Any:
+        """One of the notes of a stored result."""
+        return record.notes.get(name) if (record := self.record(asset)) else None
+
+    @property
+    def name(self) -> str:
+        """As its results spell it. Its folder may differ in case."""
+        return self.note("files", "plate") or self.stored_name or (self.folder.name if self.folder else self.key)
 
     @cached_property
     def excluded(self) -> bool:
         """Whether the whole plate is withdrawn."""
-        return "" in self.study.settings.exclusions(self.name)
+        return "" in self.study.settings.exclusions(self.name, self.assay)
 
     @cached_property
-    def _seen(self) -> Listing | Exception:
+    def seen(self) -> Listing | Exception:
+        """The folder's files, or what kept it from being listed."""
         try:
             return retrying(self.folder.listing) if self.folder else FileNotFoundError(self.name)
         except (InputError, OSError) as error:
@@ -45,51 +57,62 @@ class Plate:
     @property
     def listing(self) -> Listing:
         """The folder's files. Raises what kept it from being listed."""
-        if isinstance(self._seen, Exception):
-            raise self._seen
-        return self._seen
+        if isinstance(self.seen, Exception):
+            raise self.seen
+        return self.seen
 
     @property
     def away(self) -> tuple[str, str] | None:
-        """Why the folder is not to be read, as a status and a reason. Stored results then stand as they are."""
+        """Why the folder is not to be looked at, as a status and a reason."""
         if self.folder is None:
             return ARCHIVED
         if self.held:
             return self.held
-        seen = self._seen
-        if self.stored and (isinstance(seen, OSError) or (isinstance(seen, Listing) and seen.entry == "empty")):
+        seen = self.seen
+        is_empty = isinstance(seen, Listing) and seen.entry == "empty"
+        if self.stored_name and (is_empty or isinstance(seen, OSError)):
             return ARCHIVED
-        return NO_FILES if isinstance(seen, Listing) and seen.entry == "empty" and not seen.unknown else None
+        return NO_FILES if isinstance(seen, Listing) and is_empty and not seen.unknown else None
+
+    @property
+    def closed(self) -> bool:
+        """Whether its stored results stand as they are: its folder is away, or lacks what they came from."""
+        return bool(self.away or self.note("files", "closed"))
+
+    @property
+    def renamed(self) -> bool:
+        """Whether all its data have left for another plate."""
+        return bool(self.note("plate_map", "renamed") and self.away)
 
     @property
     def entry(self) -> str:
         """How the plate entered: `raw`, with its own `masks`, or as a `table`."""
-        if self.away or isinstance(self._seen, Exception):
-            return str(self.stored.notes["entry"]) if self.stored else "empty"
-        return "masks" if self._seen.masks and not self._seen.tables else self._seen.entry
+        return str(self.note("files", "entry") or self.note("plate_map", "entry") or "empty")
 
-    @cached_property
-    def _stamps(self) -> dict[str, str]:
-        if isinstance(self._seen, Exception):
-            return dict.fromkeys((*PARTS, "names"), str(self._seen))
-        files = {part: getattr(self._seen, part) for part in PARTS}
-        stamps = {part: fingerprint(files[part]) for part in PARTS}
-        return stamps | {"names": fingerprint([[f.path for f in files[part]] for part in PARTS])}
+    @property
+    def archived(self) -> list[str]:
+        """The files that have left the inbox and still count."""
+        return archived_sources(self.study, self.assay, self.key, self.name) if self.note("files", "archived") else []
 
-    def stamp(self, parts: Sequence[str] = PARTS) -> str:
-        """A hash of the names, sizes and time stamps in some parts of the listing."""
-        return fingerprint([self._stamps[part] for part in parts if part != "listed"])
+    def stamp(self, parts: Sequence[str] = ("raw", "maps")) -> str:
+        """A hash of what the file system says of some parts of the listing. `raw` is all that is measured."""
+        parts = [part for part in parts if part != "listed"]
+        if not parts or isinstance(seen := self.seen, Exception):
+            return fingerprint(str(self.seen)) if parts else ""
+        raw = seen.tables or (seen.data, seen.masks, seen.metadata)
+        return fingerprint([getattr(seen, part, raw) for part in parts])
 
 
-def find_plates(study: StudyFolder, assay: str) -> dict[str, Plate]:
-    """An assay's plates by key, in the order of their keys."""
-    folders = {folder.key: folder for folder in study.plates(assay)}
-    renamed = {key.casefold() for key in folders}
-    plates = {}
-    for key in sorted(folders.keys() | study.store.stored_keys(assay, "plate_map")):
-        folder, stored = folders.get(key), study.store.record(Partition(assay, "plate_map", key))
-        if folder:
-            plates[key] = Plate(study, assay, key, folder.name, folder, stored)
-        elif stored and key.casefold() not in renamed:
-            plates[key] = Plate(study, assay, key, stored.name, None, stored)
-    return plates
+def find_plates(study: StudyFolder, assay: str, record: Callable[[str, str], Record | None]) -> dict[str, Plate]:
+    """An assay's plates by key, in the order of their keys. `record` gives that of an asset and a key."""
+    assets = list(dict.fromkeys(["plate_map", study.assays[assay].items.asset, "quality"]))
+    stored = {}
+    for key in set().union(*(study.store.stored_keys(assay, asset) for asset in assets)):
+        if found := next(filter(None, (record(asset, key) for asset in assets)), None):
+            stored[key] = found.name
+    by_name = {name.casefold(): key for key, name in sorted(stored.items())}
+    folders = {f.key if f.key in stored else by_name.get(f.name.casefold(), f.key): f for f in study.plates(assay)}
+    return {
+        key: Plate(study, assay, key, folders.get(key), stored.get(key), lambda asset, key=key: record(asset, key))  # type: ignore[misc]
+        for key in sorted(folders.keys() | stored.keys())
+    }

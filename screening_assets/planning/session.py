@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
@@ -79,7 +79,7 @@ class Session:
         except Exception as error:
             return self.fail(node, error), None
         self._learn(node, record)
-        return record, output
+        return record, replace(output, run_notes={**step.run_notes, **output.run_notes})
 
     def fail(self, node: Node, error: Exception) -> Failure:
         """Record that a partition could not be computed."""
@@ -119,6 +119,7 @@ class Session:
             notes=output.notes,
             stamp=node.stamp,
             files=output.files,
+            method=node.method,
         )
 
     @contextmanager

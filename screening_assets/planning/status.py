@@ -50,7 +50,7 @@ def status(study: StudyFolder) -> Status:
             ]
             counts = query(
                 study,
-                f"SELECT plate, status, count(*), min(reason) FROM {study.assays[assay].items.view} "
+                f"SELECT plate, status, count(*), min(reason) FROM {study.assays[assay].measured.view} "
                 "WHERE status != 'ok' GROUP BY ALL ORDER BY ALL",
             )
             flagged += [(assay, *row) for row in counts.to_numpy()]

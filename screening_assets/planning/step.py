@@ -2,7 +2,8 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,6 +14,7 @@ from screening_assets.planning.planner import Node, Planner
 from screening_assets.planning.plates import Plate
 from screening_assets.study.assay import Assay
 from screening_assets.study.folder import StudyFolder
+from screening_assets.study.inventory import Inventory
 from screening_assets.study.reading import concatenate, read_partition
 from screening_assets.study.schema import Table
 
@@ -48,6 +50,8 @@ class Step:
     """Reports how many of how many files are done."""
     segmentation: tuple[str, int] = ("auto", 1)
     """The device and the batch size."""
+    run_notes: dict[str, Any] = field(default_factory=dict)
+    """Facts about this computation, for the UI."""
 
     @property
     def study(self) -> StudyFolder:
@@ -77,6 +81,15 @@ class Step:
     def plate(self) -> Plate:
         """The plate of a plate asset."""
         return self.planner.plates[self.assay][self.node.key]
+
+    @cached_property
+    def inventory(self) -> Inventory:
+        """The plate's raw files, with those that have left the inbox."""
+        return Inventory.read(self.study.store, self.declared, self.node.key)
+
+    def outdated(self) -> set[str]:
+        """The plates whose absolute values must not be pooled with the others'."""
+        return {self.planner.plates[self.assay][key].name for key in self.planner.outdated(self.assay)}
 
     @property
     def settings(self) -> Any:

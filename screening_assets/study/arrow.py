@@ -1,15 +1,19 @@
 """Between DataFrames and Arrow tables that keep to their declaration."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.csv
 
 from screening_assets.study.schema import Table
 
 WORK_KEY = "work_key"
-"""A hidden column of the measuring tables: a hash of all that a file's rows came from, by which they are reused."""
+"""A hidden column of the measuring tables, by which a file's rows are reused.
+
+It holds the start of the file's own hash, a colon, and a hash of all else that the rows came from.
+"""
+CONTENT_DIGITS = 16
 TYPES = {"text": pa.string(), "int": pa.int64(), "float": pa.float64(), "bool": pa.bool_()}
 
 
@@ -38,6 +42,40 @@ def to_arrow(table: Table, frame: pd.DataFrame, constants: Mapping[str, str] = {
         kind = pa.float64() if frame[name].dtype.kind in "fiub" and name != WORK_KEY else pa.string()
         arrays[name] = pa.array(frame[name], from_pandas=True).cast(kind, safe=False)
     return pa.table(arrays)
+
+
+def conform(table: Table, stored: pa.Table) -> pa.Table:
+    """Rows that an earlier release may have stored, with the columns that are declared now: null where it had none."""
+    declared = [column.name for column in table.columns]
+    if stored.column_names[: len(declared)] == declared and (table.further or len(stored.columns) == len(declared)):
+        return stored
+    spelt = {name.casefold(): name for name in stored.column_names} | {name: name for name in stored.column_names}
+    found = {name: spelt.get(name, spelt.get(name.casefold())) for name in declared}
+    columns = {}
+    for field in declared_schema(table):
+        try:
+            columns[field.name] = stored[found[field.name]].cast(field.type)
+        except (TypeError, pa.ArrowInvalid):
+            columns[field.name] = pa.nulls(len(stored), field.type)
+    others = [name for name in stored.column_names if name not in found.values()]
+    return pa.table(columns | {name: stored[name] for name in others if table.further or name == WORK_KEY})
+
+
+class Spellings:
+    """Gives columns whose names differ only in case, from plate to plate, the first plate's name."""
+
+    def __init__(self) -> None:
+        self._first: dict[tuple[str, int], str] = {}
+
+    def of(self, names: Iterable[str]) -> list[str]:
+        """One plate's columns. Two of its own that differ only in case stay apart, the second as `name_2`."""
+        seen: Counter[str] = Counter()
+        unified = []
+        for name in names:
+            seen[folded := name.casefold()] += 1
+            own = name if seen[folded] == 1 else f"{name}_{seen[folded]}"
+            unified.append(self._first.setdefault((folded, seen[folded]), own))
+        return unified
 
 
 def to_frame(arrow: pa.Table) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from typing import Any
 from screening_assets.ingest.listing import Kind
 from screening_assets.study.schema import Table
 from screening_assets.study.settings import AssaySettings, settings_model
-from screening_assets.study.tables.inputs import plate_map_table, sources_table
+from screening_assets.study.tables.inputs import files_table, plate_map_table, sources_table
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -65,7 +65,7 @@ class Catalog:
         self.tables = {
             table.view: table
             for name, assay in self.assays.items()
-            for table in (plate_map_table(name), sources_table(name), *assay.tables)
+            for table in (files_table(name), plate_map_table(name), sources_table(name), *assay.tables)
         }
         """The assays' tables, by their names in SQL."""
         self._by_asset: dict[tuple[str, str], list[Table]] = {}

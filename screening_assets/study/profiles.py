@@ -8,7 +8,7 @@ from screening_assets.stats import CONDITION, replicate_ids
 from screening_assets.stats.replicates import specimen_ids
 from screening_assets.study.assay import Assay
 from screening_assets.study.folder import StudyFolder
-from screening_assets.study.reading import read_table
+from screening_assets.study.reading import beside_ours, read_table
 from screening_assets.study.schema import Table
 from screening_assets.study.tables.inputs import sources_table
 
@@ -35,9 +35,12 @@ def read_measurements(study: StudyFolder, assay: str) -> Measurements:
     """Every item of an assay, with all of its plate map."""
     store, table = study.store, study.assays[assay].measured
     items, sources = read_table(store, table), read_table(store, sources_table(assay))
-    carried = [name for name in sources if name not in items and name != "excluded"]
-    joined = items.merge(sources[["plate", "source", *carried]], on=["plate", "source"], how="left")
-    return Measurements(joined, feature_names(study.assays[assay], table, items), carried)
+    declared, verdicts = [column.name for column in sources_table(assay).columns], study.assays[assay].verdicts
+    ours = [*items, *declared, "assay", *(column.name for column in (verdicts.columns if verdicts else ()))]
+    carried = beside_ours((name for name in sources if name not in declared), ours)
+    mapped = sources[["plate", "source", *carried]].rename(columns=carried)
+    joined = items.merge(mapped, on=["plate", "source"], how="left")
+    return Measurements(joined, feature_names(study.assays[assay], table, items), list(carried.values()))
 
 
 def well_profiles(measured: Measurements) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from screening_assets.study.arrow import declared_schema, to_frame
+from screening_assets.study.arrow import Spellings, declared_schema, to_frame
 from screening_assets.study.schema import Table
 from screening_assets.study.store import Store
 from screening_assets.study.tables.common import MAP
@@ -31,6 +31,10 @@ def annotate(items: pd.DataFrame, sources: pd.DataFrame) -> pd.DataFrame:
     sources = sources.assign(**{name: absent[name] for name in MAP_COLUMNS if name not in sources})
     mapped = {name: np.append(sources[name].to_numpy(), value)[rows] for name, value in absent.items()}
     excluded = mapped.pop("excluded").astype(bool)
+    if (number := object_column(items.columns)) and "excluded_objects" in sources:
+        for row in np.flatnonzero(sources["excluded_objects"].notna()):
+            listed = [int(text) for text in sources["excluded_objects"].iloc[row].split()]
+            excluded |= (rows == row) & items[number].isin(listed).to_numpy()
     own = (items["status"] != "ok").to_numpy() if "status" in items else np.zeros(len(items), bool)
     for name, withdrawn in (("status", "excluded"), ("reason", EXCLUDED)):
         values = mapped[name].astype(object)
@@ -39,6 +43,23 @@ def annotate(items: pd.DataFrame, sources: pd.DataFrame) -> pd.DataFrame:
         mapped[name] = np.where(excluded, withdrawn, values)
     lead = {name: items[name].to_numpy() for name in ("plate", "source")} | mapped
     return pd.concat([pd.DataFrame(lead, index=items.index), items.drop(columns=list(lead), errors="ignore")], axis=1)
+
+
+def object_column(columns: Iterable[str]) -> str | None:
+    """The column that numbers the items of one file, if a table has one."""
+    return next((name for name in ("object", "curve") if name in columns), None)
+
+
+def beside_ours(carried: Iterable[str], ours: Iterable[str]) -> dict[str, str]:
+    """The names under which a map's further columns are shown: with `map_` in front where one of ours has the name."""
+    taken = {name.casefold() for name in ours}
+    names = {}
+    for name in carried:
+        names[name] = name
+        while names[name].casefold() in taken:
+            names[name] = f"map_{names[name]}"
+        taken.add(names[name].casefold())
+    return names
 
 
 def further_columns(table: Table, items: pd.DataFrame) -> list[str]:
@@ -53,16 +74,19 @@ def read_partition(store: Store, table: Table, key: str) -> pd.DataFrame:
 
 
 def concatenate(table: Table, frames: Iterable[pd.DataFrame]) -> pd.DataFrame:
-    """Stack partitions, giving a treatment or group that plates spell differently its first spelling."""
+    """Stack partitions, giving a column, treatment or group that plates spell differently its first spelling."""
     filled = [frame for frame in frames if len(frame)]
     if len(filled) <= 1:
         return filled[0].copy() if filled else empty(table)
+    if table.further:
+        spellings = Spellings()
+        filled = [frame.set_axis(spellings.of(frame.columns), axis=1, copy=False) for frame in filled]
     names = dict.fromkeys(name for frame in filled for name in frame.columns)
     columns = {name: np.concatenate([_values(frame, name) for frame in filled]) for name in names}
     for name in columns.keys() & {"treatment", "group"}:
-        codes, spellings = pd.factorize(columns[name])
+        codes, written = pd.factorize(columns[name])
         first: dict[str, str] = {}
-        columns[name] = np.array([*(first.setdefault(s.casefold(), s) for s in spellings), None], object)[codes]
+        columns[name] = np.array([*(first.setdefault(s.casefold(), s) for s in written), None], object)[codes]
     return pd.DataFrame(columns)
 
 

@@ -6,7 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 had no checksums, no `files` asset and no `method` in its records. It is read as it is."""
+LOST = "lost"
+"""The status of a row whose result is missing and cannot be made again."""
 
 
 class Partition(NamedTuple):
@@ -40,6 +43,10 @@ class Record:
     notes: dict[str, Any] = field(default_factory=dict)
     stamp: str = ""
     """Of the plate folder's files that were read. It stands in for them while the folder is away."""
+    method: dict[str, Any] | None = None
+    """The settings, model and code version that decided a measurement's values. Unknown in format 1."""
+    lost: int = 0
+    """How many of its rows have the status `lost`."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +64,7 @@ class Failure:
 
 @dataclass(frozen=True)
 class LeftOut:
-    """Something that is missing from the results, or a plate that is archived."""
+    """Something that is missing from the results, or a plate that is archived or outdated."""
 
     assay: str
     plate: str | None

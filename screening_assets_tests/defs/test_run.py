@@ -57,7 +57,7 @@ def test_images_become_hits_and_nothing_is_computed_twice(study, outlined):
 
     outlined.clear()
     os.utime(plate / "B03.png", (1e9, 1e9))
-    assert assets(study.run()) == {"spheroid/images"}
+    assert assets(study.run()) == {"spheroid/files"}
     shutil.copy(plate / "B02.png", plate / "B02_s2.png")
     study.run()
     assert outlined == ["B02_s2.png"]
@@ -126,7 +126,7 @@ def test_reference_plates_keep_a_new_plate_from_rewriting_the_others(study):
 def test_a_failed_reference_plate_is_an_error_and_never_a_fit_on_the_rest(study):
     configure(study, '[spheroid]\nreference_plates = ["P1", "P2"]')
     add_plate(study, "P1", ["a"])
-    (add_plate(study, "P2", ["a"]) / "platemap.csv").write_text("well,treatment\nB02,a\nB02,b\n")
+    (add_plate(study, "P2", ["a"], seed=1) / "platemap.csv").write_text("well,treatment\nB02,a\nB02,b\n")
     failed = {failure.asset: failure.reason for failure in study.run().failed}
     assert "reference plate P2" in failed["cluster_model"]
     assert hits(study) == {}
@@ -138,7 +138,7 @@ def test_an_archived_plate_stays_until_it_is_excluded(study, tmp_path, entry):
     study.run()
     expected, inbox = all_tables(study), study.path / "inbox" / "spheroid"
     inbox.rename(tmp_path / "away")
-    assert assets(study.run()) == {"report"}
+    assert assets(study.run()) == {"spheroid/files", "report"}
     assert hits(study) == {"a": True, "inert": False}
     assert list(study.table("left_out")["status"]) == ["archived"]
 
@@ -266,7 +266,7 @@ def test_changing_a_plates_model_makes_exactly_its_masks_due(study):
 
 def test_a_combination_is_not_pooled_over_plates_that_mix_it_differently(study):
     for name, fixed in (("P1", 5), ("P2", 50)):
-        plate = add_plate(study, name, ["x", "y", "z"], entry="table")
+        plate = add_plate(study, name, ["x", "y", "z"], entry="table", seed=fixed)
         wells = layout([f"A 1 uM + B {fixed} uM", f"A 2 uM + B {fixed} uM", "z 1 uM"])
         pd.DataFrame(wells, columns=["well", "treatment"]).to_csv(plate / "platemap.csv", index=False)
     (failure,) = study.run().failed

@@ -27,7 +27,7 @@ def test_each_file_records_its_versions_and_inputs(tmp_path):
     assert Store(tmp_path).record(PART) == record
     for path in tmp_path.rglob("*.parquet"):
         footer = json.loads(pq.read_metadata(path).metadata[b"screening_assets"])
-        assert (footer["format_version"], footer["package_version"]) == (1, __version__)
+        assert (footer["format_version"], footer["package_version"]) == (2, __version__)
         assert footer["record"]["fingerprint"] == "first"
 
 
@@ -60,7 +60,7 @@ def test_a_result_interrupted_between_its_files_is_not_current(tmp_path, monkeyp
 
 def test_a_newer_format_is_refused(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(store_module, "FORMAT_VERSION", 2)
+        patch.setattr(store_module, "FORMAT_VERSION", 3)
         write(Store(tmp_path), [1.0])
     with pytest.raises(UsageError, match="newer format"):
         Store(tmp_path).record(PART)

@@ -10,12 +10,11 @@ import pandas as pd
 import pytest
 
 from screening_assets import Study
-from screening_assets.study.records import FORMAT_VERSION
 
 MEASURED = ("plate_map", "images", "masks", "features", "curves", "maxwell_fits")
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", [1])
 def test_a_stored_study_opens_whole_and_can_be_run(tmp_path, version):
     with zipfile.ZipFile(Path(__file__).parents[1] / f"stored/format{version}.zip") as archive:
         archive.extractall(tmp_path)

@@ -11,23 +11,18 @@ import pandas as pd
 from screening_assets.assays.afm.curve_tables import CURVE_FITS, FITTED, MAXWELL_FITS, SHORTENED_FITS
 from screening_assets.mechanics.options import FitOptions
 from screening_assets.study.reading import stack
-from screening_assets.study.records import content_hash
 from screening_assets.study.schema import Table
 
 _ROWS_PER_FRAME = 1024
 
 
 def inspect_curves(files: Sequence[tuple[str, Path]]) -> pd.DataFrame:
-    """Each curve file's hash, and what its header says of each curve."""
+    """What each file's header says of its curves."""
     from screening_assets.ingest.curves import describe_file
 
     rows = []
     for source, path in files:
-        described = describe_file(path)
-        # A file past the limits is refused at once, not after reading it all.
-        digest = None if described[0]["status"] == "too_large" else content_hash(path)
-        facts = {"source": source, "content_hash": digest, "size_bytes": path.stat().st_size}
-        rows += [row | facts for row in described]
+        rows += [row | {"source": source, "size_bytes": path.stat().st_size} for row in describe_file(path)]
     return pd.DataFrame(rows)
 
 

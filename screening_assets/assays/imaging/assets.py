@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from screening_assets.assays.imaging import corrections
 from screening_assets.assays.imaging.models import BUNDLED, model_folder, model_hash
 from screening_assets.assays.imaging.steps import inspect_plate, measure_plate, outline_plate
 from screening_assets.assays.imaging.tables import images_table, model_table
@@ -35,10 +36,21 @@ def imaging_recipes(assay: str, *, measuring_keys: Sequence[str] = (), masks_suf
     def all_models(planner: Planner, key: str) -> object:
         return [(name, _model_identity(planner, assay, name)) for name in _models_named(planner, assay)]
 
-    def own_model(planner: Planner, key: str) -> object:
+    def what_draws(planner: Planner, key: str) -> object:
         plate = planner.plates[assay][key]
         name = planner.study.settings.of(assay).for_plate(plate.name).model  # type: ignore[attr-defined]
-        return [name, _model_identity(planner, assay, name)] if plate.entry == "raw" else None
+        model = [name, _model_identity(planner, assay, name)] if plate.entry == "raw" else None
+        has_corrections = corrections.exist(planner.study, assay)
+        images = planner.study.store.try_read(images_table(assay), key, ["content_hash"]) if has_corrections else None
+        found = {} if images is None else corrections.find(planner.study, assay, images["content_hash"])
+        return [model, {digest: correction.content_hash for digest, correction in found.items()}]
+
+    def model_used(planner: Planner, key: str) -> dict[str, str]:
+        plate = planner.plates[assay][key]
+        name = planner.study.settings.of(assay).for_plate(plate.name).model  # type: ignore[attr-defined]
+        if plate.entry != "raw":
+            return {"model": "supplied"} if plate.entry == "masks" else {}
+        return {"model" if name else "bundled model": _model_identity(planner, assay, name)}
 
     @asset(assay, "study", settings=[], watches=all_models)
     def segmentation_model(step: Step) -> Output:
@@ -55,7 +67,7 @@ def imaging_recipes(assay: str, *, measuring_keys: Sequence[str] = (), masks_suf
         ]
         return Output({model_table(assay): pd.DataFrame(rows)}, {"models": [row["model"] for row in rows]})
 
-    @asset(assay, "plate", settings=["pattern", "channel", "folders"], files=["data", "masks", "names"])
+    @asset(assay, "plate", settings=["pattern", "channel", "folders"], files=["listed"])
     def images(step: Step) -> Output:
         """Every image of the plate, with its size, its pixel size, and a hash that shows if it changes."""
         return (
@@ -69,8 +81,10 @@ def imaging_recipes(assay: str, *, measuring_keys: Sequence[str] = (), masks_suf
         shown_after=["segmentation_model"],
         settings=["channel"],
         files=["listed"],
-        watches=own_model,
+        watches=what_draws,
+        method=model_used,
         segments=True,
+        version=2,
     )
     def masks(step: Step) -> Output:
         """The outline of every object in every image, and a numbered overlay to check it by."""
@@ -81,7 +95,8 @@ def imaging_recipes(assay: str, *, measuring_keys: Sequence[str] = (), masks_suf
         "plate",
         reads=["masks"],
         settings=[*READ_KEYS, "pixel_size_um", *measuring_keys],
-        files=["tables"],
+        files=["listed"],
+        version=2,
         offline=lambda plate: masks_suffice and plate.entry != "table",
     )
     def features(step: Step) -> Output:
@@ -89,7 +104,7 @@ def imaging_recipes(assay: str, *, measuring_keys: Sequence[str] = (), masks_suf
         return (
             supplied_table(step, step.declared.items)
             if step.plate.entry == "table"
-            else measure_plate(step, measuring_keys)
+            else measure_plate(step, measuring_keys, masks_suffice=masks_suffice)
         )
 
     return [segmentation_model, images, masks, features]

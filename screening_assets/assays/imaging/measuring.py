@@ -15,7 +15,6 @@ from screening_assets.errors import InputError, UsageError
 from screening_assets.ingest.images.masks import read_mask
 from screening_assets.ingest.images.pixels import read_header, read_image, sharpness
 from screening_assets.study.reading import stack
-from screening_assets.study.records import content_hash
 
 if TYPE_CHECKING:
     from screening_assets.segmentation.framing import View
@@ -47,16 +46,14 @@ def _flagged(source: str, error: InputError) -> dict[str, Any]:
 
 
 def inspect_images(jobs: Sequence[ImageJob]) -> pd.DataFrame:
-    """Each file's hash and header."""
+    """Each file's header."""
     rows = []
     for job in jobs:
         path = job.image or job.supplied_mask
         assert path
-        row: dict[str, Any] = {"source": job.source, "status": "ok", "size_bytes": path.stat().st_size}
+        row: dict[str, Any] = {"source": job.source, "status": "ok"}
         try:
             row |= asdict(read_header(path))
-            row["content_hash"] = content_hash(path)
-            row["mask_hash"] = content_hash(job.supplied_mask) if job.supplied_mask else None
             if job.needs_sharpness:
                 row["sharpness"] = sharpness(read_image(path, channel=job.channel))
         except InputError as error:

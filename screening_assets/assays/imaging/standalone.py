@@ -10,8 +10,9 @@ import pandas as pd
 from screening_assets import own_files
 from screening_assets.assays.imaging.measuring import ImageJob, measure_images, outline_images
 from screening_assets.errors import UsageError
+from screening_assets.ingest.images.items import open_images
 from screening_assets.ingest.images.pixels import read_header
-from screening_assets.ingest.listing import IMAGE_SUFFIXES, list_plate
+from screening_assets.ingest.listing import IMAGE_SUFFIXES, FileStat, Listing, list_plate
 from screening_assets.parallel import map_in_threads
 from screening_assets.segmentation import bundled_model
 from screening_assets.study.csv_file import write_csv
@@ -22,12 +23,15 @@ _BATCH = 4
 
 def find_images(images: Path, out: Path, *, pixel_size_um: float | None) -> list[ImageJob]:
     """A job for each image. Subfolders are kept, and images of one stem also keep their suffix."""
-    folder = images if images.is_dir() else images.parent
+    folder = images if images.is_dir() and images.suffix.lower() != ".zarr" else images.parent
     if out.resolve() == folder.resolve() or folder.resolve().is_relative_to((out / "masks").resolve()):
         raise UsageError(
             f"{out} holds the images, and masks of your own there would be overwritten. Name another folder."
         )
-    names = [file.path for file in list_plate(images, kind="images").data] if images.is_dir() else [images.name]
+    listing = (
+        list_plate(images, kind="images") if folder == images else Listing(folder, data=(FileStat(images.name, 1, 0),))
+    )
+    names = [file.path for file in open_images(listing).data]
     if out.resolve().is_relative_to(folder.resolve()):
         names = [name for name in names if not (folder.resolve() / name).is_relative_to(out.resolve())]
     if not names:

@@ -1,7 +1,8 @@
 """The settings of a whole study."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
 
 from pydantic import Field, create_model
 
@@ -9,6 +10,18 @@ from screening_assets.ingest.options import DEFAULT_CONTROLS, ReadOptions
 from screening_assets.study.settings.base import AssaySettings, Names, Section
 
 READ_KEYS = ("columns", "defaults", "roles", "folders", "pattern", "channel", "features", "scan_interval_h")
+
+
+class PlatePart(NamedTuple):
+    """An entry such as `cell:P1/B02`. The assay and the part may be empty."""
+
+    assay: str
+    plate: str
+    part: str
+
+    def names(self, assay: str, plate: str) -> bool:
+        """Whether it is about this plate."""
+        return self.assay in ("", assay) and self.plate.casefold() == plate.casefold()
 
 
 class ComputeSettings(Section):
@@ -24,7 +37,14 @@ class Settings(Section):
 
     seed: int = Field(0, ge=0, lt=2**31, description="Seeds every random step.")
     controls: Names = Field(DEFAULT_CONTROLS, description="Treatments that are controls, in any case.")
-    exclude: Names = Field((), description="Withdrawn plates, wells (P009/B04) or files (P009/name or glob).")
+    exclude: Names = Field(
+        (),
+        description="Withdrawn plates, wells (P009/B04), files (P009/name or glob) or objects (P009/B04.tif#7). "
+        "cell:P009 is that plate in one assay only.",
+    )
+    keep_archived: Names = Field(
+        (), description="Plates whose new files add to those that left the inbox, where the names cannot tell."
+    )
     settle_seconds: float = Field(60, ge=0, description="A watched plate is taken once it has been still this long.")
     schedule: str = Field("0 2 * * *", description="When the full rescan runs: a cron line, in this machine's time.")
     simulated: bool = Field(False, description="Makes the report say that the data are simulated.")
@@ -45,14 +65,25 @@ class Settings(Section):
         given = self.of(assay).for_plate(plate).model_dump(include=set(READ_KEYS), exclude_none=True)
         return ReadOptions(controls=self.controls, **given)
 
-    def exclusions(self, plate: str) -> tuple[str, ...]:
-        """What is withdrawn of one plate: wells and files, or the empty string for all of it."""
-        return tuple(sorted(part for name, part in self.withdrawn if name.casefold() == plate.casefold()))
+    def exclusions(self, plate: str, assay: str = "") -> tuple[str, ...]:
+        """What is withdrawn of one plate: wells, files and objects, or the empty string for all of it."""
+        return tuple(sorted(entry.part for entry in self.withdrawn if entry.names(assay, plate)))
 
-    @property
-    def withdrawn(self) -> list[tuple[str, str]]:
-        """Each entry of `exclude`, as a plate and a part of it."""
-        return [entry.strip().replace("\\", "/").partition("/")[::2] for entry in self.exclude]
+    def keeps_archived(self, plate: str, assay: str) -> bool:
+        """Whether `keep_archived` names a plate."""
+        return any(self._parse(entry).names(assay, plate) for entry in self.keep_archived)
+
+    @cached_property
+    def withdrawn(self) -> list[PlatePart]:
+        """The entries of `exclude`."""
+        return [self._parse(entry) for entry in self.exclude]
+
+    def _parse(self, entry: str) -> PlatePart:
+        assay, colon, rest = entry.partition(":")
+        if not (colon and (assay := assay.strip().lower()) in self.assays()):
+            assay, rest = "", entry
+        plate, _, part = rest.strip().replace("\\", "/").partition("/")
+        return PlatePart(assay, plate, part)
 
 
 def settings_model(assays: Mapping[str, type[AssaySettings]]) -> type[Settings]:

@@ -1,0 +1,210 @@
+"""The same data count once: which of an assay's sources are copies, and which plate counts them.
+
+Files are compared by their hashes, and the wells or images of a supplied table by their numbers. Blank frames and
+single numbers are alike by nature, and so are taken for copies only between plates that are mostly the same.
+"""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pandas.util import hash_pandas_object
+
+from screening_assets.study.arrow import CONTENT_DIGITS, WORK_KEY, to_frame
+from screening_assets.study.assay import Assay
+from screening_assets.study.integrity import DamagedError, read_parquet
+from screening_assets.study.records import LOST, Partition
+from screening_assets.study.schema import Table
+from screening_assets.study.store import Store, write_parquet
+from screening_assets.study.tables.inputs import files_table, sources_table
+
+COPY, RENAMED = "copy", "renamed"
+"""The statuses of a source that counts elsewhere. `renamed` is for good: its file is gone, and the other took over."""
+
+_SAME = "The same data count once, as "
+_TELLING_NUMBERS = 8
+"""So many numbers with decimals do not recur by chance."""
+_COLUMNS_COMPARED = 16
+_FEWEST_ALIKE = 3
+_SCHEMA = pa.schema(
+    {
+        "source": pa.string(),
+        "content": pa.uint64(),
+        "telling": pa.bool_(),
+        "unique": pa.bool_(),
+        "archived": pa.bool_(),
+        "status": pa.string(),
+        "reason": pa.string(),
+    }
+)
+
+
+class Measured(NamedTuple):
+    """A plate whose inventory, map and items are stored. `digest` changes when any of them does."""
+
+    key: str
+    name: str
+    is_table: bool
+    digest: str
+
+
+class Copy(NamedTuple):
+    """Why a source does not count."""
+
+    status: str
+    reason: str
+
+    @property
+    def plate(self) -> str:
+        """The plate that counts it."""
+        return self.reason.removeprefix(_SAME).partition("/")[0].rstrip(".")
+
+
+class Copies:
+    """Compares an assay's plates. What it needs of each is cached in one file, so that a run at rest reads no other."""
+
+    def __init__(self, store: Store, assay: Assay) -> None:
+        self._store, self._assay = store, assay
+        self.assets = ("files", "plate_map", assay.items.asset)
+        """Those that a plate's contents are read from."""
+        self._path = store.root / assay.name / ".contents"
+        self._contents: dict[str, tuple[str, pa.Table]] = {}
+        self._changed = False
+        with suppress(FileNotFoundError, DamagedError, KeyError, TypeError, ValueError):
+            cached = read_parquet(self._path)
+            index, rows = json.loads(cached.schema.metadata[b"plates"]), cached.cast(_SCHEMA)
+            self._contents = {key: (digest, rows.slice(start, count)) for key, digest, start, count in index}
+
+    def among(self, plates: Iterable[Measured]) -> dict[str, dict[str, Copy]]:
+        """By plate key and source, all that counts elsewhere."""
+        plates = list(plates)
+        for plate in plates:
+            if self._contents.get(plate.key, ("",))[0] != plate.digest:
+                self._contents[plate.key], self._changed = (plate.digest, self._describe(plate)), True
+        parts = [self._contents[plate.key][1] for plate in plates]
+        rows = pa.concat_tables([_SCHEMA.empty_table(), *parts])
+        if pd.Index(rows["content"].to_numpy()).is_unique and RENAMED not in rows["status"].unique().to_pylist():
+            return {}
+        frame = to_frame(rows).assign(plate=np.repeat(np.arange(len(plates)), [len(part) for part in parts]))
+        found: dict[str, dict[str, Copy]] = defaultdict(dict)
+        for plate, source, copy in _find_copies(frame, [plate.name for plate in plates]):
+            found[plates[plate].key][source] = copy
+        return dict(found)
+
+    def save(self) -> None:
+        """Keep what has been read for the next run."""
+        if self._changed:
+            parts = [part for _, part in self._contents.values()]
+            starts = np.cumsum([0, *map(len, parts)]).tolist()
+            index = [
+                (key, d, at, len(part)) for (key, (d, part)), at in zip(self._contents.items(), starts, strict=False)
+            ]
+            write_parquet(pa.concat_tables(parts).replace_schema_metadata({"plates": json.dumps(index)}), self._path)
+            self._changed = False
+
+    def _describe(self, plate: Measured) -> pa.Table:
+        """A row for each source that was measured."""
+        store, assay = self._store, self._assay
+        files = store.try_read(files_table(assay.name), plate.key)
+        sources = store.try_read(sources_table(assay.name), plate.key, ["source", "well", "time_h", "status", "reason"])
+        items = store.try_read(assay.items, plate.key, None if plate.is_table else ["source", "status", WORK_KEY])
+        if files is None or sources is None or items is None or not sources["status"].isin(["ok", COPY, RENAMED]).any():
+            return _SCHEMA.empty_table()
+        if plate.is_table:
+            rows = table_contents(assay.items, items).assign(archived=files["archived"].any())
+        else:
+            rows = _file_contents(files, items, can_be_blank=assay.raw == "images")
+        rows = sources.join(rows, on="source", how="inner")
+        rows["unique"] = ~rows["content"].duplicated(keep=False)
+        # What is alike by nature is the same only in the same place.
+        place = rows[["content", "well", "time_h"]].astype({"well": str})
+        place = place.assign(nth=place.groupby(list(place), dropna=False).cumcount())
+        rows["content"] = np.where(rows["telling"], rows["content"], hash_pandas_object(place, index=False))
+        mapped = store.record(Partition(assay.name, "plate_map", plate.key))
+        if mapped and mapped.method is None and store.had_status(assay.name, plate.name, RENAMED):
+            # Format 1 noted a renaming only in left_out.json.
+            rows.loc[rows["status"] == "ok", ["status", "reason"]] = RENAMED, f"{_SAME}another plate."
+        rows["reason"] = rows["reason"].where(rows["status"] == RENAMED, None)
+        return pa.Table.from_pandas(rows, _SCHEMA, preserve_index=False, nthreads=1).replace_schema_metadata()
+
+
+def table_contents(table: Table, items: pd.DataFrame) -> pd.DataFrame:
+    """By source: a hash of its numbers in any order, to single precision, and whether they are `telling`."""
+    counters = {column.name for column in table.columns if column.kind != "float"}
+    names = [name for name in items if name not in counters and items[name].dtype.kind == "f"]
+    names = [name for name in sorted(names, key=str.casefold) if items[name].notna().any()][:_COLUMNS_COMPARED]
+    with np.errstate(over="ignore"):
+        values = items[names].to_numpy(np.float32)
+    codes, sources = pd.factorize(items["source"])
+    content = np.zeros(len(sources), np.uint64)
+    if names:
+        np.add.at(content, codes, hash_pandas_object(pd.DataFrame(values), index=False).to_numpy())
+    decimals = np.bincount(codes, (np.isfinite(values) & (values != np.rint(values))).sum(axis=1), len(sources))
+    return pd.DataFrame({"content": content, "telling": decimals >= _TELLING_NUMBERS}, index=sources)
+
+
+def _file_contents(files: pd.DataFrame, items: pd.DataFrame, *, can_be_blank: bool) -> pd.DataFrame:
+    """By source: the hash of the file that its items were measured in, and whether anything was found in it."""
+    items = items[items["status"] != LOST]
+    files, first = files.set_index("source"), items.drop_duplicates("source").set_index("source")
+    hashes = files["content_hash"].reindex(first.index).fillna("")
+    keys = first[WORK_KEY].fillna("") if WORK_KEY in first else [""] * len(first)
+    # After a kill, the inventory may know of a newer file than was measured.
+    starts = [(key if ":" in key else known)[:CONTENT_DIGITS] for key, known in zip(keys, hashes, strict=True)]
+    rows = pd.DataFrame({"content": pd.util.hash_array(np.array(starts, object))}, index=first.index)
+    rows["telling"] = first.index.isin(items.loc[items["status"] == "ok", "source"]) | (not can_be_blank)
+    rows["archived"] = ~first.index.isin(files.index[~files["archived"].astype(bool)])
+    return rows[np.array(starts, object) != ""]
+
+
+def _find_copies(rows: pd.DataFrame, names: list[str]) -> Iterable[tuple[int, str, Copy]]:
+    """Of equal sources, the one that counts is in the inbox, then on the fuller plate, then has the shorter name."""
+    gone = rows["archived"] & (rows["status"] == RENAMED)
+    yield from ((row.plate, row.source, Copy(RENAMED, row.reason)) for row in rows[gone].itertuples())
+
+    used = rows["status"].isin(["ok", COPY, RENAMED])
+    evidence = rows[rows["telling"] | rows["unique"]].drop_duplicates(["plate", "content"])
+    size = rows[used & ~rows["archived"]].groupby("plate")["content"].nunique().to_dict()
+    # A file in the inbox that its map leaves out still stands for its archived self.
+    rank = np.select([~rows["archived"] & used, ~rows["archived"], rows["status"] == "ok"], [0, 1, 2], 3)
+    rows = rows.assign(used=used, rank=rank)[~gone & (used | ~rows["archived"])]
+    alike = _mostly_alike(evidence)
+    rows = rows[rows["telling"] | rows["plate"].isin({plate for pair in alike for plate in pair})]
+    groups = defaultdict(list)
+    for row in rows[rows["content"].duplicated(keep=False)].itertuples():
+        groups[row.content].append(row)
+
+    def order(row: tuple) -> tuple:
+        name, source = names[row.plate], row.source  # type: ignore[attr-defined]
+        return row.rank, -size.get(row.plate, 0), len(name), name, len(source), source  # type: ignore[attr-defined]
+
+    for group in groups.values():
+        group.sort(key=order)
+        for at, row in enumerate(group):
+            first = next((o for o in group[:at] if row.telling or frozenset((o.plate, row.plate)) in alike), None)
+            if first and row.used:
+                # An archived source is given up only once the other plate's map has been stored as counting it.
+                for_good = row.archived and first.status not in (COPY, RENAMED)
+                reason = f"{_SAME}{names[first.plate]}/{first.source}."
+                yield row.plate, row.source, Copy(RENAMED if for_good else COPY, reason)
+
+
+def _mostly_alike(evidence: pd.DataFrame) -> set[frozenset[int]]:
+    """The pairs of plates that share most of the smaller one's sources, of those that could tell plates apart."""
+    sizes = evidence["plate"].value_counts().to_dict()
+    repeated = evidence[evidence["content"].duplicated(keep=False)]
+    holders: dict[int, list[int]] = defaultdict(list)
+    for content, plate in zip(repeated["content"].tolist(), repeated["plate"].tolist(), strict=True):
+        holders[content].append(plate)
+    shared = Counter(pair for plates in holders.values() for pair in combinations(plates, 2))
+    return {
+        frozenset(pair)
+        for pair, count in shared.items()
+        if count >= _FEWEST_ALIKE and 2 * count > min(sizes[plate] for plate in pair)
+    }
