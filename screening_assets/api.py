@@ -63,8 +63,9 @@ class Study:
         listener: "Listener | None" = None,
     ) -> RunResult:
         """Bring every asset up to date. A plate that fails raises nothing: it is in the result's `failed`."""
-        from screening_assets.defs.update import Selection, update
+        from screening_assets.defs.update import update
         from screening_assets.planning.left_out import failures
+        from screening_assets.planning.selection import Selection
         from screening_assets.planning.session import Listener
         from screening_assets.study.records import Record
 

@@ -1,5 +1,12 @@
 """The Dagster code location, for the study that SCREENING_STUDY names (default: data/)."""
 
-from screening_assets.defs.automation import definitions
+import os
 
-defs = definitions()
+import dagster as dg
+
+from screening_assets.defs.automation import build_definitions
+
+defs = dg.Definitions.merge(
+    build_definitions(os.environ.get("SCREENING_STUDY", "data"), prefix=os.environ.get("SCREENING_PREFIX", "")),
+    dg.Definitions(executor=dg.in_process_executor),
+)

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
 
@@ -53,6 +54,10 @@ def main() -> None:
     # Most objects come from imports and last for ever. Searching them for cycles slows every short command.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # A console that is not UTF-8 gets the code of a character that it lacks.
+            stream.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="screening")
     except (ScreeningError, OSError) as error:

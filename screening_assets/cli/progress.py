@@ -25,8 +25,8 @@ class ProgressListener(Listener):
         self._node: Node | None = None
         self._began = 0.0
 
-    def waiting_for_lock(self) -> None:
-        stderr.print("Another command is working on this study. Waiting for it to finish.")
+    def waiting(self, what: str) -> None:
+        stderr.print(f"Waiting for {what}, which another run has.")
 
     def working(self, node: Node, done: int, total: int) -> None:
         if node is not self._node:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from screening_assets.cli.console import StudyPath
+from screening_assets.cli.console import StudyPath, stderr
 
 
 def serve(
@@ -19,13 +19,6 @@ def serve(
 ) -> None:
     """Watch the inboxes, and show the lineage and the runs in the Dagster UI."""
     from screening_assets.api import Study
-    from screening_assets.cli.progress import ProgressListener, progress_bar
     from screening_assets.defs.server import serve_study
 
-    serve_study(
-        Study.open(folder).path,
-        host=host,
-        port=port,
-        allow_launch=allow_launch,
-        listener=ProgressListener(progress_bar()),
-    )
+    serve_study(Study.open(folder).path, host=host, port=port, allow_launch=allow_launch, say=stderr.print)

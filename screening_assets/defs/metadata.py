@@ -2,23 +2,19 @@
 
 import base64
 import re
-from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
 import dagster as dg
 
-from screening_assets.assays.registry import catalog
+from screening_assets.defs.names import Names
+from screening_assets.errors import some
 from screening_assets.planning.asset import Output
 from screening_assets.planning.left_out import left_out
 from screening_assets.planning.planner import Node, Planner
-from screening_assets.study.records import Record
 from screening_assets.study.schema import Table
 
-
-def markdown_text(text: str) -> str:
-    """`text` with every punctuation mark escaped, so that Markdown shows it as it is."""
-    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", text)
+_MOST_NAMES = 400
 
 
 def column_schema(table: Table) -> dg.TableSchema:
@@ -28,31 +24,42 @@ def column_schema(table: Table) -> dg.TableSchema:
     )
 
 
-def describe(planner: Planner, node: Node, record: Record, output: Output | None) -> dict[str, Any]:
-    """Row count, columns, notes and picture. Users' text goes in as plain text, never as Markdown."""
-    recipe = node.recipe
-    table = catalog().tables_of(recipe.assay, recipe.name)[0]
-    metadata: dict[str, Any] = {
-        "dagster/row_count": record.rows,
-        "dagster/column_schema": column_schema(table),
-        "path": dg.MetadataValue.path(planner.study.store.path(table, node.key)),
-    }
+def describe(planner: Planner, node: Node, output: Output | None, names: Names) -> dict[str, Any]:
+    """Rows, notes and picture, and the files, plates or drugs behind them. Users' text is never read as Markdown."""
+    recipe, record, store = node.recipe, node.record, planner.study.store
+    assert record
+    table = planner.study.catalog.tables_of(recipe.assay, recipe.name)[0]
+    metadata: dict[str, Any] = {"dagster/row_count": record.rows, "path": store.path(table, node.key)}
     if recipe.scope != "study":
-        metadata[recipe.scope] = dg.MetadataValue.text(record.name)
+        metadata[recipe.scope] = record.name
     for name, value in {**record.notes, **(output.run_notes if output else {})}.items():
         metadata[name] = dg.MetadataValue.json(value) if isinstance(value, dict | list | tuple) else value
+    if recipe.assay and table is planner.study.assays[recipe.assay].files and record.rows:
+        folder = planner.plates[recipe.assay][node.key].folder
+        metadata["files"] = some(store.read(table, node.key, ["source"])["source"], _MOST_NAMES)
+        metadata |= {"folder": folder.path} if folder else {}
+    if recipe.scope != "plate" and recipe.assay and (read := [r for r in node.inputs if r.scope == "plate"]):
+        last = max(read, key=planner.graph.order.index)
+        page = f"/assets/{names.key(last).to_user_string()}?view=partitions&partition="
+        links = [f"[{_markdown_text(plate.name)}]({page}{plate.key})" for plate in node.inputs[last]]
+        metadata["plates"] = dg.MetadataValue.md(some(links, _MOST_NAMES))
+    if recipe.name == "hits":
+        called = store.read(table, node.key, ["treatment", "hit"])
+        metadata["drugs"] = some(called.loc[called["hit"].eq(True), "treatment"].unique(), _MOST_NAMES) or "none"
     if recipe.scope == "study" and recipe.reads:
         entries = [e for e in left_out(planner) if recipe.assay in ("", e.assay) and e.status != "archived"]
         metadata["left_out"] = dg.MetadataValue.json([asdict(entry) for entry in entries])
-    if output and output.picture and (picture := _drawn(output.picture)):
-        kind = "png" if picture.startswith(b"\x89PNG") else "jpeg"
-        encoded = base64.b64encode(picture).decode()
-        metadata["picture"] = dg.MetadataValue.md(f"![{recipe.name}](data:image/{kind};base64,{encoded})")
+    if not recipe.assay:
+        metadata["open"] = dg.MetadataValue.url(names.report_url)
+    if output and output.picture:
+        try:
+            if picture := output.picture():
+                kind, encoded = "png" if picture.startswith(b"\x89PNG") else "jpeg", base64.b64encode(picture).decode()
+                metadata["picture"] = dg.MetadataValue.md(f"![{recipe.name}](data:image/{kind};base64,{encoded})")
+        except Exception as error:
+            metadata["picture"] = f"It could not be drawn: {error!r}"
     return metadata
 
 
-def _drawn(picture: Callable[[], bytes | None]) -> bytes | None:
-    from screening_assets.report.panel import styled
-
-    with styled():
-        return picture()
+def _markdown_text(text: str) -> str:
+    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", text)

@@ -1,4 +1,4 @@
-"""`screening serve`: a code server, Dagster's daemon and its web server, which live and die together."""
+"""`screening serve`: a code server, Dagster's web server and its daemon, which live and die together."""
 
 import ipaddress
 import os
@@ -6,27 +6,25 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import IO
 
+import dagster as dg
 import yaml
 from filelock import FileLock, Timeout
 
 from screening_assets import atomic
 from screening_assets.assays.registry import open_study
-from screening_assets.defs.automation import definitions
-from screening_assets.defs.history import open_instance, recover
-from screening_assets.defs.mirror import mirror
-from screening_assets.defs.resources import STUDY_VARIABLE
+from screening_assets.defs.automation import build_definitions
+from screening_assets.defs.history import is_private, open_instance, recover, unfinished_runs
+from screening_assets.defs.names import Names
 from screening_assets.errors import ScreeningError, UsageError
-from screening_assets.planning.planner import Planner
-from screening_assets.planning.session import Listener, study_lock
-from screening_assets.study.folder import StudyFolder
-
-_LOCATION = "screening_assets"
+from screening_assets.planning.locks import Locks, study_locks
 
 
 def is_loopback(host: str) -> bool:
@@ -36,52 +34,90 @@ def is_loopback(host: str) -> bool:
     return host == "localhost"
 
 
-def serve_study(root: Path, *, host: str, port: int, allow_launch: bool, listener: Listener) -> None:
+def serve_study(root: Path, *, host: str, port: int, allow_launch: bool, say: Callable[[str], None]) -> None:
     """Serve until interrupted."""
-    study = open_study(root)
-    os.environ[STUDY_VARIABLE] = str(root)
-    definitions()  # A wrong schedule is told here, not in the UI.
-    read_only = not (allow_launch or is_loopback(host))
-    with ExitStack() as stack:
-        stack.enter_context(_only_server(root))
+    study, read_only = open_study(root), not (allow_launch or is_loopback(host))
+    build_definitions(root)  # A wrong schedule is told here, not in the UI.
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        stack.enter_context(study_locks(root).hold("serving", partial(_refuse_second, root)))
         _require_free(host, port)
-        with study_lock(root, listener), open_instance(study) as instance:
-            recover(instance, server_is_down=True)
-            mirror(Planner(study), instance)
+        instance, names, home = stack.enter_context(open_instance(study))
+        recover(instance, root, stopped=names)
+        stack.callback(recover, instance, root, stopped=names)
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-        stack.enter_context(suppress(KeyboardInterrupt))
+        atomic.write_bytes(log := study.dagster_home / "server.log", b"")
+        variables = {"DAGSTER_HOME": str(home), "SCREENING_STUDY": str(root), "SCREENING_PREFIX": names.prefix}
+        start = partial(_child, variables, stack.enter_context(log.open("ab")))
+        servers = Locks(home if is_private(instance, root) else _meeting_place(instance))
+
         # One code server for both: left to themselves, each starts its own, and the daemon a new one every minute.
-        code = Path(stack.enter_context(TemporaryDirectory())) / "code"
-        serving = ["--socket", str(code), "--module-name", "screening_assets.definitions", "--location-name", _LOCATION]
-        children = {"code server": stack.enter_context(_child(study, "dagster", "api", "grpc", *serving))}
-        _watch(children, until=code.exists)
-        workspace = study.dagster_home / "workspace.yaml"
-        locations = [{"grpc_server": {"socket": str(code), "location_name": _LOCATION}}]
-        atomic.write_bytes(workspace, yaml.safe_dump({"load_from": locations}).encode())
-        common = ["--workspace", str(workspace)]
+        (code := servers.folder / names.location).unlink(missing_ok=True)
+        serving = ["--socket", str(code), "-m", "screening_assets.definitions", "--location-name", names.location]
+        children = {"code server": stack.enter_context(start("dagster", "api", "grpc", *serving))}
+        stack.callback(_cancel_runs, instance, names)
+        while not code.exists():
+            _check(children, log)
         web = ["--host", host, "--port", str(port), "--dagster-log-level", "warning", *["--read-only"] * read_only]
-        children["web server"] = stack.enter_context(_child(study, "dagster_webserver", *common, *web))
-        children["daemon"] = stack.enter_context(_child(study, "dagster._daemon", "run", *common))
+        web += _workspace(home / "own.yaml", servers.folder, [names.location])
+        children["web server"] = stack.enter_context(start("screening_assets.defs.webserver", *web))
         print(f"Serving {root} at http://{host}:{port}{', read-only' * read_only}. Stop with Ctrl-C.", flush=True)
-        _watch(children, until=lambda: False)
+
+        # An instance can have only one daemon. The server that has the lock runs it, for all studies that are served.
+        stack.callback((turn := FileLock(servers.folder / ".daemon", timeout=0)).release, force=True)
+        daemon, watched, mistake = stack.enter_context(ExitStack()), [], ""
+        stack.enter_context(servers.alive(names.location, "server"))
+        while True:
+            with suppress(Timeout):
+                turn.acquire()
+            if turn.is_locked and watched != (watched := servers.survey("server")):
+                daemon.close()
+                workspace = _workspace(home / "all.yaml", servers.folder, watched)
+                children["daemon"] = daemon.enter_context(start("dagster._daemon", "run", *workspace))
+            if mistake != (mistake := _mistake(root)):
+                say(mistake or "study.toml is in order again.")
+            _check(children, log)
 
 
-def _watch(children: dict[str, subprocess.Popen[bytes]], *, until: Callable[[], bool]) -> None:
-    while not until():
-        for name, child in children.items():
-            if child.poll() is not None:
-                raise ScreeningError(f"Dagster's {name} has stopped. Start `screening serve` again.")
-        time.sleep(0.2)
+def _meeting_place(instance: dg.DagsterInstance) -> Path:
+    """A folder that this user's servers of one instance share."""
+    folder = Path(tempfile.gettempdir()) / f"screening-{os.getuid()}-{instance.run_storage.get_run_storage_id()[:8]}"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if folder.lstat().st_uid != os.getuid():
+        raise UsageError(f"{folder} belongs to another user. Have it deleted, or set TMPDIR.")
+    return folder
 
 
-@contextmanager
-def _only_server(root: Path) -> Iterator[None]:
-    (root / "results").mkdir(exist_ok=True)
+def _workspace(path: Path, sockets: Path, locations: list[str]) -> list[str]:
+    entries = [{"grpc_server": {"socket": str(sockets / name), "location_name": name}} for name in locations]
+    path.write_text(yaml.safe_dump({"load_from": entries}))
+    return ["--workspace", str(path)]
+
+
+def _mistake(root: Path) -> str:
     try:
-        with FileLock(root / "results" / ".serving", timeout=0):
-            yield
-    except Timeout as error:
-        raise UsageError(f"{root} is being served already. Use that page, or stop that command first.") from error
+        open_study(root)
+    except (UsageError, OSError) as error:
+        return f"Error: {error}"
+    return ""
+
+
+def _check(children: dict[str, subprocess.Popen[bytes]], log: Path) -> None:
+    time.sleep(0.5)
+    for name, child in children.items():
+        if child.poll() is not None:
+            raise ScreeningError(f"Dagster's {name} has stopped: see {log}. Start `screening serve` again.")
+
+
+def _cancel_runs(instance: dg.DagsterInstance, names: Names) -> None:
+    """So that they end as canceled, not as failed. Those of `screening run` have no code origin, and go on."""
+    for run in (record.dagster_run for record in unfinished_runs(instance, names)):
+        if run.job_code_origin and run.status == dg.DagsterRunStatus.STARTED:
+            with suppress(Exception):  # The code server may be what has stopped.
+                instance.run_launcher.terminate(run.run_id)
+
+
+def _refuse_second(root: Path) -> None:
+    raise UsageError(f"{root} is being served already. Use that page, or stop that command first.")
 
 
 def _require_free(host: str, port: int) -> None:
@@ -93,16 +129,14 @@ def _require_free(host: str, port: int) -> None:
         ) from error
 
 
-@contextmanager
-def _child(study: StudyFolder, module: str, *arguments: str) -> Iterator[subprocess.Popen[bytes]]:
-    """Run one of Dagster's programs for as long as this process lives."""
-    child = subprocess.Popen(
-        [sys.executable, "-m", "screening_assets.defs.lifeline", module, *arguments, "--log-level", "warning"],
-        env=os.environ | {"DAGSTER_HOME": str(study.dagster_home)},
-        cwd=study.dagster_home,
+def _child(variables: dict[str, str], log: IO[bytes], module: str, *arguments: str) -> subprocess.Popen[bytes]:
+    """Start one of Dagster's programs. It ends when its input is closed, as by leaving `with` or by our death."""
+    return subprocess.Popen(
+        [sys.executable, "-m", "screening_assets.defs.child", module, *arguments, "--log-level", "warning"],
+        env=os.environ | variables,
+        cwd=variables["DAGSTER_HOME"],
         stdin=subprocess.PIPE,
-        stdout=sys.stderr,
+        stdout=log,
+        stderr=log,
         start_new_session=True,
     )
-    with child:
-        yield child

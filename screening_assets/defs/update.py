@@ -1,97 +1,89 @@
-"""`screening run`: bringing a study, or the part of it that was asked for, up to date."""
+"""`screening run`: the runs that the sensor would ask for, carried out one after another in this process."""
 
 import time
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+import uuid
+import warnings
+from functools import lru_cache, partial
 from pathlib import Path
 
 import dagster as dg
 
-from screening_assets.assays.registry import catalog
+# The UI can re-execute only a run that names its code location, and `execute_in_process` has no way to name one.
+from dagster._core.remote_origin import RegisteredCodeLocationOrigin, RemoteJobOrigin, RemoteRepositoryOrigin
+
+from screening_assets.assays.registry import open_study
+from screening_assets.defs.automation import asset_definitions, run_request
+from screening_assets.defs.events import EventLog
 from screening_assets.defs.history import open_instance, recover
-from screening_assets.defs.materialize import bring_up_to_date
-from screening_assets.defs.mirror import mirror
-from screening_assets.errors import UsageError
+from screening_assets.defs.names import Names
+from screening_assets.defs.resources import SESSION
+from screening_assets.planning.cluster import Cluster
 from screening_assets.planning.planner import Planner
+from screening_assets.planning.requests import Request, plate_requests, pooled_requests
+from screening_assets.planning.selection import Selection
 from screening_assets.planning.session import Listener, Session, open_session
-from screening_assets.study.folder import StudyFolder
-from screening_assets.study.keys import treatment_key
-from screening_assets.study.settings.base import nearest
 
-NOT_ASKED = ("not_run", "It was not among the plates asked for, and has not been run yet.")
-
-
-@dataclass(frozen=True)
-class Selection:
-    """Which plate folders a run looks at. Everything computed from stored results is kept up to date regardless."""
-
-    assays: Collection[str] = ()
-    plates: Collection[str] = ()
-    treatments: Collection[str] = ()
-    force: bool = False
-    retry_failed: bool = False
+_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
 def update(root: Path, selection: Selection, listener: Listener) -> Session:
-    """Compute what is due, under the study's lock."""
+    """Compute what is due, and have Dagster's history say so."""
+    start = time.time()
 
-    def plan(study: StudyFolder) -> Planner:
-        return Planner(study, retry_before=time.time(), retry_all=selection.retry_failed)
+    def plan() -> Planner:
+        return selection.restrict(Planner(open_study(root), retry_before=start, retry_all=selection.retry_failed))
 
-    with open_session(root, catalog(), plan, listener) as session, open_instance(session.study) as instance:
-        recover(instance)
-        _select(session, instance, selection)
-        finish(session, instance)
-        return session
-
-
-def finish(session: Session, instance: dg.DagsterInstance) -> None:
-    """Compute all that the session's planner finds due, and have Dagster's log say so."""
-    bring_up_to_date(session, instance, session.planner.all_nodes)
-    mirror(session.planner, instance)
-
-
-def _select(session: Session, instance: dg.DagsterInstance, selection: Selection) -> None:
-    planner = session.planner
-    _require("assay", selection.assays, planner.study.assays)
-    assays = {assay.casefold() for assay in selection.assays} or set(planner.study.assays)
-    plates = [plate for assay in planner.study.assays for plate in planner.plates[assay].values()]
-    _require("plate", selection.plates, [name for p in plates if p.assay in assays for name in (p.name, p.key)])
-    names = {name.casefold() for name in selection.plates}
-    for plate in plates:
-        if plate.assay not in assays or (names and not names & {plate.name.casefold(), plate.key.casefold()}):
-            plate.held = NOT_ASKED
-    if selection.treatments:
-        planner.only_treatments = {treatment_key(name) for name in selection.treatments}
-        bring_up_to_date(session, instance, lambda: [node for assay in assays for node in planner.unread_maps(assay)])
-        known = [(a, key, *found) for a in assays for key, found in planner.treatments(a).items()]
-        _require("treatment", selection.treatments, [name for _, _, name, _ in known])
-        holding = {(a, plate) for a, key, _, keys in known if key in planner.only_treatments for plate in keys}
-        for plate in plates:
-            references = planner.references(plate.assay)
-            if (plate.assay, plate.key) not in holding and plate.name.casefold() not in references:
-                plate.held = NOT_ASKED
-    if selection.force:
-        planner.reconsider()
-        planner.forced = {
-            (recipe, key)
-            for recipe in planner.graph.order
-            if recipe.assay in (*assays, "")
-            for key in planner.keys(recipe)
-            if _is_forced(planner, selection, recipe.assay, recipe.scope, key)
-        }
-    planner.reconsider()
+    with open_session(root, plan, listener) as session, open_instance(session.study) as (instance, names, _):
+        recover(instance, root)
+        if selection.treatments:
+            for node in session.due(lambda p: [n for a in p.study.assays for n in p.unread_maps(a)], listener.waiting):
+                session.compute(node, Cluster(), ("cpu", 1))
+            selection.restrict(session.planner)
+        if selection.force:
+            selection.apply_force(session.planner)
+        tried: set[tuple[str, str]] = set()
+        while True:
+            planner, log = session.planner, EventLog(instance, names)
+            log.sync_partitions(planner)
+            found = plate_requests(planner) or pooled_requests(planner, partial(log.misreported, planner))
+            if not (requests := [r for r in found if (r.name, r.work) not in tried]):
+                return session
+            for request in requests:
+                tried.add((request.name, request.work))
+                _execute(session, instance, names, request)
 
 
-def _is_forced(planner: Planner, selection: Selection, assay: str, scope: str, key: str) -> bool:
-    if planner.only_treatments:
-        return scope == "treatment" and key in planner.only_treatments
-    return not planner.plates[assay][key].away if scope == "plate" else not selection.plates
+@lru_cache(maxsize=1)
+def _definitions(root: Path, names: Names) -> dg.Definitions:
+    return asset_definitions(root, names, {})
 
 
-def _require(kind: str, names: Iterable[str], known: Collection[str]) -> None:
-    keys = set(map(treatment_key, known))
-    for name in names:
-        if treatment_key(name) not in keys:
-            hint = f' Did you mean "{nearest(name, known)}"?' if known else ""
-            raise UsageError(f'The study has no {kind} "{name}".{hint}')
+def _execute(session: Session, instance: dg.DagsterInstance, names: Names, request: Request) -> None:
+    asked, run_id, before = run_request(session.planner, request, names), str(uuid.uuid4()), dict(session.outcomes)
+    job = _definitions(session.study.root, names).resolve_job_def(request.job)
+    token = SESSION.set(session)
+    try:
+        with session.locks.alive(run_id, "run"), warnings.catch_warnings():
+            # In a notebook, Dagster cannot close its own unused event loop inside the running one.
+            warnings.filterwarnings("ignore", "coroutine 'BaseEventLoop.shutdown_asyncgens'", RuntimeWarning)
+            result = job.execute_in_process(
+                _QUIET,
+                instance,
+                asked.partition_key,
+                raise_on_error=False,
+                asset_selection=asked.asset_selection,
+                run_id=run_id,
+                tags={**asked.tags, "screening/command": "screening run"},
+            )
+    finally:
+        SESSION.reset(token)
+    repository = RemoteRepositoryOrigin(RegisteredCodeLocationOrigin(names.location), "__repository__")
+    instance.run_storage.replace_job_origin(result.dagster_run, RemoteJobOrigin(repository, request.job))
+    errors = [error for event in result.get_step_failure_events() if (error := event.step_failure_data.error)]
+    if any("Interrupt" in str(error.cls_name) for error in errors):
+        raise KeyboardInterrupt
+    if not result.success and session.outcomes == before:
+        detail = next(((error.cause or error).message.strip() for error in errors), "it did not start")
+        for node in request.nodes:
+            if node.state == "due" and session.planner.node(node.recipe, node.key) is node:
+                session.fail(node, OSError(f"Dagster's run {run_id} failed: {detail}"))

@@ -1,12 +1,17 @@
 """Spreading work over this machine's cores or over Dask, with results in order and few of them in flight."""
 
+import hashlib
+import pickle
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
+from screening_assets import __version__
 from screening_assets.errors import UsageError
 from screening_assets.parallel import cores
 
@@ -65,8 +70,16 @@ def _on(pool: Executor, work: Callable[[Any], T], items: Iterable[Any]) -> Itera
         yield from _in_order(lambda item: pool.submit(work, item), lambda future: future.result(), items, 4 * cores())
 
 
+@cache
+def code_version() -> str:
+    """The package's version, and a hash of its source, which also tells two builds of one version apart."""
+    files = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return f"{__version__} ({hashlib.sha256(b''.join(map(Path.read_bytes, files))).hexdigest()[:8]})"
+
+
 def _on_dask(address: str, work: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
     try:
+        import cloudpickle
         from distributed import Client, KilledWorker
     except ImportError as error:
         raise UsageError('`dask_scheduler` needs Dask. Install the extra: pip install ".[dask]".') from error
@@ -74,6 +87,22 @@ def _on_dask(address: str, work: Callable[[Any], T], items: Iterable[Any]) -> It
         client = Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError) as error:
         raise UsageError(f"No Dask scheduler answers at {address}. Start it, or remove `dask_scheduler`.") from error
+    ours, pickled = code_version(), cloudpickle.dumps(work)
+
+    # A nested function travels as code, so that it also runs on a worker whose package does not have it.
+    def checked(item: Any) -> Any:
+        try:
+            from screening_assets.planning.cluster import code_version
+
+            theirs = code_version()
+        except ImportError:
+            theirs = "an older one, or none"
+        if theirs != ours:
+            raise UsageError(
+                f"A Dask worker at {address} has another version of screening_assets: {theirs}, not {ours}. "
+                "Install this version on every machine, and restart the workers."
+            )
+        return pickle.loads(pickled)(item)
 
     def result(future: Any) -> T:
         while True:
@@ -88,9 +117,14 @@ def _on_dask(address: str, work: Callable[[Any], T], items: Iterable[Any]) -> It
                 _await_worker(client, address)
 
     with client:
-        _await_worker(client, address)
-        width = 8 * max(2, sum(client.nthreads().values()))
-        yield from _in_order(lambda item: client.submit(work, item, pure=False), result, items, width)
+        try:
+            _await_worker(client, address)
+            width = 8 * max(2, sum(client.nthreads().values()))
+            yield from _in_order(lambda item: client.submit(checked, item, pure=False), result, items, width)
+        except Exception as error:
+            if isinstance(error, CancelledError) or client.status != "running":
+                raise ConnectionError(f"The Dask scheduler at {address} was lost") from error
+            raise
 
 
 def _await_worker(client: Any, address: str) -> None:

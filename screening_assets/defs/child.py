@@ -1,4 +1,4 @@
-"""`python -m screening_assets.defs.lifeline MODULE ...` runs MODULE until its standard input closes.
+"""`python -m screening_assets.defs.child MODULE ...` runs MODULE until its standard input closes.
 
 That happens when the parent ends, even by `kill -9`, so no daemon is left to compete with the next one.
 """
