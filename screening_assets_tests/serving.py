@@ -47,11 +47,41 @@ class Server:
             return bool(self.graphql("{ assetNodes { id } }")["assetNodes"])
 
     def runs(self):
-        return self.graphql("{ runsOrError { ... on Runs { results { jobName status } } } }")["runsOrError"]["results"]
+        query = """{ runsOrError { ... on Runs { results {
+            runId jobName status tags { key value } repositoryOrigin { repositoryLocationName } } } } }"""
+        runs = self.graphql(query)["runsOrError"]["results"]
+        return [run | {"tags": {tag["key"]: tag["value"] for tag in run["tags"]}} for run in runs]
+
+    def get(self, path):
+        return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(self.url + path, timeout=120)
+
+    def colours(self):
+        """By asset and partition: `green`, `unsynced`, `red`, `running` or `missing`, as the UI works them out."""
+        query = """{ assetNodes { assetKey { path } isPartitioned partitionKeys staleStatus staleStatusByPartition
+            assetMaterializations(limit: 1) { runId }
+            assetPartitionStatuses { ... on DefaultPartitionStatuses {
+                materializedPartitions failedPartitions materializingPartitions } } } }"""
+        nodes = self.graphql(query)["assetNodes"]
+        query = """query($keys: [AssetKeyInput!]!) { assetsLatestInfo(assetKeys: $keys) {
+            assetKey { path } latestRun { id status } } }"""
+        infos = self.graphql(query, keys=[node["assetKey"] for node in nodes])["assetsLatestInfo"]
+        runs = {"/".join(info["assetKey"]["path"]): info["latestRun"] for info in infos}
+        shades, found = {"FRESH": "green", "STALE": "unsynced", "MISSING": "missing"}, {}
+        for node in nodes:
+            path, listed = "/".join(node["assetKey"]["path"]), node["assetPartitionStatuses"]
+            if not node["isPartitioned"]:
+                made = [event["runId"] for event in node["assetMaterializations"]]
+                failed = runs[path] and runs[path]["status"] == "FAILURE" and runs[path]["id"] not in made
+                found[path, "study"] = "red" if failed else shades[node["staleStatus"]]
+                continue
+            for key, stale in zip(node["partitionKeys"], node["staleStatusByPartition"], strict=True):
+                special = {"running": "materializingPartitions", "red": "failedPartitions"}
+                found[path, key] = next((c for c, name in special.items() if key in listed[name]), shades[stale])
+        return found
 
     def sensor_has_ticked(self):
         query = """{ repositoriesOrError { ... on RepositoryConnection { nodes {
-            sensors { sensorState { ticks(limit: 1) { status } } } } } } }"""
+            sensors { sensorState { ticks(limit: 1) { status timestamp error { message causes { message } } } } } } } } }"""
         return self.graphql(query)["repositoriesOrError"]["nodes"][0]["sensors"][0]["sensorState"]["ticks"]
 
     def is_idle(self):

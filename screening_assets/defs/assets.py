@@ -1,7 +1,6 @@
 """Our assets as Dagster assets, and the jobs that compute them."""
 
 import warnings
-from collections.abc import Iterator
 from typing import Any
 
 import dagster as dg
@@ -10,7 +9,7 @@ from screening_assets.assays.registry import catalog
 from screening_assets.defs.metadata import column_schema
 from screening_assets.defs.names import GPU_POOL, STUDY_TAG, TAKES_TAG, Names, lineage, step_name
 from screening_assets.defs.resources import ComputeResource, SegmentationResource, StoreResource, is_by_hand
-from screening_assets.defs.steps import StepWork, needs_gpu
+from screening_assets.defs.steps import StepWork
 from screening_assets.planning.asset import Recipe
 from screening_assets.planning.graph import Graph
 from screening_assets.planning.planner import Node, Planner
@@ -55,12 +54,12 @@ def define_asset(graph: Graph, recipe: Recipe, names: Names) -> dg.AssetsDefinit
         pool=GPU_POOL if recipe.segments else None,
         op_tags=_in_order(graph, recipe),
     )
-    def materialize(
+    def materialize(  # type: ignore[no-untyped-def]  # noqa: ANN202  # Dagster reads an annotation as the outputs.
         context: dg.AssetExecutionContext,
         store: StoreResource,
         compute: ComputeResource,
         segmentation: SegmentationResource,
-    ) -> Iterator[Any]:
+    ):
         work = StepWork(context.op_execution_context, store, compute, segmentation)
         partition, by_hand = context.partition_key if partitions else STUDY, is_by_hand(context.run)
 
@@ -86,8 +85,9 @@ def define_asset(graph: Graph, recipe: Recipe, names: Names) -> dg.AssetsDefinit
             yield dg.MaterializeResult(metadata=event.metadata, tags=event.tags, data_version=_data_version(node))
         yield from work.log.checks(planner, node)
         for child in (r for r in graph.order if r.segments and recipe in graph.parents[r][-1:]):
-            in_run = names.key(child) in (context.run.asset_selection or ()) and not context.run.step_keys_to_execute
-            if in_run and recipe.scope == child.scope and needs_gpu(planner, planner.node(child, partition)):
+            # Dagster would wait for the next step's slot in a busy loop, on a core that the slot's holder needs.
+            steps = context.run.step_keys_to_execute or [node.name for node in context.job_def.nodes]
+            if step_name(child) in steps and child.scope == recipe.scope:
                 work.take_slot(step_name(child))
 
     return materialize
@@ -111,7 +111,7 @@ def _no_such(planner: Planner, recipe: Recipe, key: str) -> str:
 def _define_update(graph: Graph, recipe: Recipe) -> dg.OpDefinition:
     """A step for all of an asset's partitions. It depends on no other, so that one failure stops nothing else."""
 
-    @dg.op(name=f"update_{step_name(recipe)}", description=recipe.description, out={}, tags=_in_order(graph, recipe))
+    @dg.op(name=f"update_{step_name(recipe)}", out=dg.Out(dg.Nothing), tags=_in_order(graph, recipe))
     def update(
         context: dg.OpExecutionContext,
         store: StoreResource,
@@ -130,7 +130,7 @@ def _define_update(graph: Graph, recipe: Recipe) -> dg.OpDefinition:
     return update
 
 
-def define_jobs(graph: Graph, names: Names) -> list[Any]:
+def define_jobs(graph: Graph, names: Names, resources: dict[str, Any]) -> list[Any]:
     """For each assay a job for a plate, one for a treatment and one for the analysis; the report's; one for all."""
     updates = {recipe: _define_update(graph, recipe) for recipe in graph.order}
     tags = {STUDY_TAG: names.location}
@@ -142,7 +142,7 @@ def define_jobs(graph: Graph, names: Names) -> list[Any]:
 
     def of_updates(name: str, ops: list[dg.OpDefinition], text: str, **more: str) -> dg.JobDefinition:
         steps = dg.GraphDefinition(name=name, node_defs=ops, description=text)
-        return steps.to_job(**common | {"run_tags": tags | more})
+        return steps.to_job(resource_defs=resources, **common | {"run_tags": tags | more})
 
     everything = "Brings the whole study up to date in one run, with the plates that have settled."
     jobs = [

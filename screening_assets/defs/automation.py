@@ -131,10 +131,12 @@ def asset_definitions(root: Path, names: Names, resources: Mapping[str, Any]) ->
         "store": StoreResource(path=str(root), prefix=names.prefix),
         "compute": ComputeResource(),
         "segmentation": SegmentationResource(),
-        IO_MANAGER: StoreIOManager(path=str(root)),
     }
     assets = [define_asset(graph, recipe, names) for recipe in graph.order]
-    return dg.Definitions(assets=assets, jobs=define_jobs(graph, names), resources={**ours, **resources})
+    jobs = define_jobs(graph, names, {key: resources.get(key, default) for key, default in ours.items()})
+    return dg.Definitions(
+        assets, jobs=jobs, resources={**ours, IO_MANAGER: StoreIOManager(path=str(root)), **resources}
+    )
 
 
 def build_definitions(study: Any, *, resources: Mapping[str, Any] | None = None, prefix: str = "") -> dg.Definitions:

@@ -115,7 +115,9 @@ class EventLog:
         recipe = node.recipe
         if not recipe.checks or not (r := self._last_of(recipe, node.key)):
             return []
-        target = AssetCheckEvaluationTargetMaterializationData(r.storage_id, r.run_id, r.timestamp)
+        target = AssetCheckEvaluationTargetMaterializationData(
+            storage_id=r.storage_id, run_id=r.run_id, timestamp=r.timestamp
+        )
         verdicts = planner.study.store.read(planner.study.catalog.tables_of(recipe.assay, recipe.name)[0], node.key)
         return [
             dg.AssetCheckEvaluation(

@@ -45,7 +45,8 @@ def describe(planner: Planner, node: Node, output: Output | None, names: Names) 
         metadata["plates"] = dg.MetadataValue.md(some(links, _MOST_NAMES))
     if recipe.name == "hits":
         called = store.read(table, node.key, ["treatment", "hit"])
-        metadata["drugs"] = some(called.loc[called["hit"].eq(True), "treatment"].unique(), _MOST_NAMES) or "none"
+        drugs = sorted(set(called.loc[called["hit"].eq(True), "treatment"]), key=str.casefold)
+        metadata["drugs"] = some(drugs, _MOST_NAMES) or "none"
     if recipe.scope == "study" and recipe.reads:
         entries = [e for e in left_out(planner) if recipe.assay in ("", e.assay) and e.status != "archived"]
         metadata["left_out"] = dg.MetadataValue.json([asdict(entry) for entry in entries])

@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any
 
 import dagster as dg
 import pandas as pd
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
 from screening_assets.assays.registry import catalog, open_study
 from screening_assets.defs.history import claim, kept_open, recover
@@ -52,12 +52,14 @@ class StoreResource(dg.ConfigurableResource):
 
     path: str = Field(description="The study folder.")
     prefix: str = Field("", description="Of its asset keys and partitions, on an instance with other studies.")
+    _until_end: ExitStack = PrivateAttr()
 
     @contextmanager
     def yield_for_execution(self, context: dg.InitResourceContext) -> Generator["StoreResource", None, None]:
         instance, run, root = context.instance, context.run, Path(self.path)
         assert instance and run
         with ExitStack() as stack:
+            self._until_end = stack
             stack.enter_context(kept_open(instance, run.run_id))
             if not SESSION.get(None):
                 stack.enter_context(kept_open(instance))
@@ -67,6 +69,10 @@ class StoreResource(dg.ConfigurableResource):
                 recover(instance, root)
                 stack.callback(SESSION.reset, SESSION.set(stack.enter_context(_session_of(run, root))))
             yield self
+
+    def at_end(self, callback: Callable[[], object]) -> None:
+        """Have something done when the run ends, however it does."""
+        self._until_end.callback(callback)
 
     @property
     def names(self) -> Names:

@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 
 import dagster as dg
 
@@ -32,7 +33,7 @@ class StepWork:
         self.session, self.log = SESSION.get(), EventLog(context.instance, store.names)
         self.step = context.op.name
         self.problems: list[str] = []
-        self._context, self._compute, self._segmentation = context, compute, segmentation
+        self._context, self._store, self._compute, self._segmentation = context, store, compute, segmentation
         self._slots, self._turn_ends = context.instance.event_log_storage, 0.0
         self._pictures: Counter[str] = Counter()
 
@@ -78,15 +79,16 @@ class StepWork:
         return f"{node.recipe.path} {node.name}: {node.reason}\n{trace}".strip()
 
     def take_slot(self, step: str) -> None:
-        """Wait for a slot in the pool. `pool=` cannot claim one in mid-step, and waits in a busy loop."""
+        """Wait for a slot in the pool. `pool=` cannot claim one in mid-step."""
         if not self._slots.supports_global_concurrency_limits:
             return
         if GPU_POOL not in self._slots.get_concurrency_keys():
             self._slots.initialize_concurrency_limit_to_default(GPU_POOL)
+        self._store.at_end(partial(self._slots.free_concurrency_slot_for_step, self._context.run.run_id, step))
         waited = False
         while (
             GPU_POOL in self._slots.get_concurrency_keys()
-            and not self._slots.claim_concurrency_slot(GPU_POOL, self._context.run_id, step).is_claimed
+            and not self._slots.claim_concurrency_slot(GPU_POOL, self._context.run.run_id, step).is_claimed
         ):
             if not waited:
                 self._say_waiting(f"the pool `{GPU_POOL}`")
@@ -104,7 +106,7 @@ class StepWork:
     def _free_slot(self) -> None:
         self._turn_ends = 0.0
         if self._slots.supports_global_concurrency_limits:
-            self._slots.free_concurrency_slot_for_step(self._context.run_id, self.step)
+            self._slots.free_concurrency_slot_for_step(self._context.run.run_id, self.step)
 
     def _wait_for_partition(self, what: str) -> None:
         # Whoever has the partition may be waiting for our slot.

@@ -41,16 +41,19 @@ def update(root: Path, selection: Selection, listener: Listener) -> Session:
             selection.restrict(session.planner)
         if selection.force:
             selection.apply_force(session.planner)
-        tried: set[tuple[str, str]] = set()
+        tried: dict[tuple[str, str], str | None] = {}
         while True:
             planner, log = session.planner, EventLog(instance, names)
             log.sync_partitions(planner)
             found = plate_requests(planner) or pooled_requests(planner, partial(log.misreported, planner))
             if not (requests := [r for r in found if (r.name, r.work) not in tried]):
-                return session
+                break
             for request in requests:
-                tried.add((request.name, request.work))
-                _execute(session, instance, names, request)
+                tried[request.name, request.work] = _execute(session, instance, names, request)
+    for (name, _), fault in tried.items():
+        if fault:
+            raise OSError(f"The run {name} broke off. {fault} Run again: finished work is kept.")
+    return session
 
 
 @lru_cache(maxsize=1)
@@ -58,8 +61,9 @@ def _definitions(root: Path, names: Names) -> dg.Definitions:
     return asset_definitions(root, names, {})
 
 
-def _execute(session: Session, instance: dg.DagsterInstance, names: Names, request: Request) -> None:
-    asked, run_id, before = run_request(session.planner, request, names), str(uuid.uuid4()), dict(session.outcomes)
+def _execute(session: Session, instance: dg.DagsterInstance, names: Names, request: Request) -> str | None:
+    """Gives what went wrong with the run itself, if anything did. A partition that fails is no such thing."""
+    asked, run_id = run_request(session.planner, request, names), str(uuid.uuid4())
     job = _definitions(session.study.root, names).resolve_job_def(request.job)
     token = SESSION.set(session)
     try:
@@ -82,8 +86,5 @@ def _execute(session: Session, instance: dg.DagsterInstance, names: Names, reque
     errors = [error for event in result.get_step_failure_events() if (error := event.step_failure_data.error)]
     if any("Interrupt" in str(error.cls_name) for error in errors):
         raise KeyboardInterrupt
-    if not result.success and session.outcomes == before:
-        detail = next(((error.cause or error).message.strip() for error in errors), "it did not start")
-        for node in request.nodes:
-            if node.state == "due" and session.planner.node(node.recipe, node.key) is node:
-                session.fail(node, OSError(f"Dagster's run {run_id} failed: {detail}"))
+    unexpected = [(error.cause or error).message.strip() for error in errors if error.cls_name != "Failure"]
+    return None if result.success or (errors and not unexpected) else next(iter(unexpected), "It did not start.")

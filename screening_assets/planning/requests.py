@@ -1,4 +1,4 @@
-"""What is due, as runs: one for each plate whose files are to be read, one for each assay's analysis, and the report."""
+"""What is due, as runs: one for each plate whose files are to be read, one for each analysis, and the report."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass

@@ -1,18 +1,28 @@
+from dataclasses import replace
+
 import pytest
+
+from screening_assets import atomic
+from screening_assets.planning.session import Session
+
+
+@pytest.fixture
+def pictures():
+    return False
 
 
 @pytest.fixture(autouse=True)
-def without_figures(monkeypatch):
+def without_figures(monkeypatch, pictures):
     """These tests are about what is computed and when. Drawing would be most of their time."""
-    from dataclasses import replace
-
-    from screening_assets.planning.session import Session
-
     compute = Session.compute
 
     def compute_without_picture(*arguments):
         outcome, output = compute(*arguments)
         return outcome, output and replace(output, picture=None)
 
-    monkeypatch.setattr(Session, "compute", compute_without_picture)
-    monkeypatch.setattr("screening_assets.report.page.write_report", lambda study: study.report.write_text("stub"))
+    def list_left_out(study):
+        atomic.write_bytes(study.report, repr(study.store.left_out()).encode())
+
+    if not pictures:
+        monkeypatch.setattr(Session, "compute", compute_without_picture)
+    monkeypatch.setattr("screening_assets.report.page.write_report", list_left_out)
