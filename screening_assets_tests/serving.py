@@ -81,7 +81,8 @@ class Server:
 
     def sensor_has_ticked(self):
         query = """{ repositoriesOrError { ... on RepositoryConnection { nodes {
-            sensors { sensorState { ticks(limit: 1) { status timestamp error { message causes { message } } } } } } } } }"""
+            sensors { sensorState { ticks(limit: 1) {
+                status timestamp error { message causes { message } } } } } } } } }"""
         return self.graphql(query)["repositoriesOrError"]["nodes"][0]["sensors"][0]["sensorState"]["ticks"]
 
     def is_idle(self):

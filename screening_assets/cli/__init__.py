@@ -9,7 +9,7 @@ import sys
 import typer
 
 from screening_assets import __version__
-from screening_assets.cli import check, demo, query, run, segment, serve, train
+from screening_assets.cli import check, correct, demo, query, run, segment, serve, train
 from screening_assets.errors import ScreeningError, UsageError
 
 app = typer.Typer(
@@ -27,6 +27,7 @@ for _command in (
     query.status,
     query.sql,
     query.export,
+    correct.correct,
     segment.segment,
     train.train,
     train.evaluate,

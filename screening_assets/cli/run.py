@@ -7,6 +7,7 @@ import typer
 from screening_assets.cli.console import StudyPath, print_table, stderr
 
 _MOST_HITS_SHOWN = 40
+_MOST_ARCHIVED_SHOWN = 3
 
 
 def init(folder: StudyPath) -> None:
@@ -61,9 +62,12 @@ def _print_results(root: StudyPath) -> None:
     from screening_assets.study.reading import read_table
 
     study = open_study(root)
-    for entry in study.store.left_out():
-        if not entry.treatment and entry.status not in ("failed", "archived", "excluded"):
-            stderr.print(f"Note: {' '.join(filter(None, (entry.assay, entry.plate)))}: {entry.reason}")
+    notes = [e for e in study.store.left_out() if not e.treatment and e.status not in ("failed", "refused", "excluded")]
+    if (archived := sum(entry.status == "archived" for entry in notes)) > _MOST_ARCHIVED_SHOWN:
+        notes = [entry for entry in notes if entry.status != "archived"]
+        stderr.print(f"{archived} plates are archived and still count. `screening status` says how to withdraw one.")
+    for entry in notes:
+        stderr.print(f"Note: {' '.join(filter(None, (entry.assay, entry.plate)))}: {entry.reason}")
     assays = [assay for assay in study.assays if study.store.keys(study.catalog.tables[f"{assay}_plate_map"])]
     if not assays and not study.store.left_out():
         stderr.print(

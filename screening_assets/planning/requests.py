@@ -1,6 +1,7 @@
 """What is due, as runs: one for each plate whose files are to be read, one for each analysis, and the report."""
 
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass
 
 from screening_assets.planning.asset import Recipe
@@ -53,9 +54,18 @@ def pooled_requests(planner: Planner, misreported: Callable[[Recipe], list[Node]
     for assay in (*planner.study.assays, ""):
         recipes = [recipe for recipe in planner.graph.order if recipe.assay == assay]
         due = [node for recipe in recipes for node in planner.nodes(recipe) if node.state == "due"]
+        if not assay and not _has_left_out(planner):
+            due = planner.nodes(recipes[0])  # Every run ends by writing it.
         if (assay or not requests) and (nodes := due or [node for recipe in recipes for node in misreported(recipe)]):
             requests.append(Request(f"{assay}_analysis" if assay else REPORT_JOB, nodes))
     return requests
+
+
+def _has_left_out(planner: Planner) -> bool:
+    with suppress(OSError):
+        planner.study.store.left_out()
+        return (planner.study.store.root / "left_out.json").exists()
+    return False
 
 
 def hold_unmeasured(planner: Planner, but: Collection[str] = ()) -> None:

@@ -157,7 +157,7 @@ def test_a_plate_that_keeps_killing_the_process_is_set_aside_for_a_while(study, 
     (study.path / "results/spheroid/masks/P1.attempts").write_text("")
     for module in (automation, resources):
         monkeypatch.setattr(module, "RETRY_AFTER_S", 0)
-    (request,) = tick(definitions, instance)
+    (request,) = (request for request in tick(definitions, instance) if request.partition_key)
     assert carry_out(definitions, instance, request).success
 
 
