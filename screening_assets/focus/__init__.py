@@ -2,7 +2,7 @@
 
 from screening_assets.focus.classifier import classify
 from screening_assets.focus.dunnett import compare_values
-from screening_assets.focus.effects import estimate_effects
+from screening_assets.focus.effects import describe_responses, estimate_effects, say_responses
 from screening_assets.focus.pds import population_data, relative_pds
 from screening_assets.focus.profiles import map_profiles, measure_stability
 from screening_assets.focus.scoring import ScoredPlate, score_plate
@@ -13,6 +13,7 @@ __all__ = [
     "ScoredPlate",
     "classify",
     "compare_values",
+    "describe_responses",
     "distance_percentiles",
     "estimate_effects",
     "example_cells",
@@ -21,5 +22,6 @@ __all__ = [
     "measure_stability",
     "population_data",
     "relative_pds",
+    "say_responses",
     "score_plate",
 ]

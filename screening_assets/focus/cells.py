@@ -9,13 +9,14 @@ import pandas as pd
 
 from screening_assets import stats
 from screening_assets.morphology import BOX
-from screening_assets.stats.design import CONTROLS
+from screening_assets.stats.design import CONTROLS, SAMPLES
 from screening_assets.stats.grouping import group_rows, members
 
 SAMPLE = [*stats.CONDITION, "role", "unit_space", "is_comparator"]
 """The columns that name a condition of one plate, as it is seen from one unit space."""
 
-_NOT_PARAMETERS = {"object", *BOX, *stats.CONDITION, "plate", "source", "well", "dish", "specimen"}
+_NOT_PARAMETERS = {"object", *BOX, *stats.CONDITION, "plate", "source", "well", "dish", "specimen", "experiment"}
+_BULK_WELLS = 48
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,11 @@ class Stratum:
     @property
     def reference_wells(self) -> list[np.ndarray]:
         return [well for sample in self.references for well in sample.wells]
+
+    @property
+    def bulk_wells(self) -> list[np.ndarray]:
+        """On a library plate, enough of the sample wells to stand for them all."""
+        return _some_wells([well for sample in self.targets if sample.key["role"] == "sample" for well in sample.wells])
 
 
 @dataclass(frozen=True)
@@ -95,13 +101,16 @@ def _strata(cells: pd.DataFrame) -> list[Stratum]:
         key = key_of(rows[0]) | {"unit_space": space, "is_comparator": is_comparator} | overrides
         return Sample(key, _split(rows, replicate))
 
-    def stratum(rows: np.ndarray, *, controls: bool) -> Stratum:
+    def stratum(rows: np.ndarray, *, controls: bool, bulk: bool = False) -> Stratum:
         identity = (rows.min(), len(rows))
         if identity not in strata:
             key = key_of(rows[0])
-            key |= {"treatment": CONTROLS, "dose": None} if controls else {}
+            key |= {"treatment": SAMPLES if bulk else CONTROLS, "dose": None} if controls else {}
             name = describe(key)
             references = [sample(own, name, is_comparator=True) for own in _split(rows, condition)]
+            if bulk:
+                key |= {"unit": None, "role": "control", "unit_space": name, "is_comparator": True}
+                references = [Sample(key, _some_wells(_split(rows, replicate)))]
             strata[identity] = Stratum(name, CONTROLS if controls else describe(key | {"time_h": None}), references)
         return strata[identity]
 
@@ -110,9 +119,14 @@ def _strata(cells: pd.DataFrame) -> list[Stratum]:
         stratum(rows, controls=True)
     for comparison in stats.comparisons(cells):
         if len(comparison.comparator_rows):
-            found = stratum(comparison.comparator_rows, controls=False)
+            bulk = comparison.comparator == SAMPLES
+            found = stratum(comparison.comparator_rows, controls=bulk, bulk=bulk)
             found.targets.append(sample(comparison.rows, found.name, is_comparator=False, role=comparison.key["role"]))
     return list(strata.values())
+
+
+def _some_wells(wells: list[np.ndarray]) -> list[np.ndarray]:
+    return wells[:: max(len(wells) // _BULK_WELLS, 1)]
 
 
 def _split(rows: np.ndarray, groups: np.ndarray) -> list[np.ndarray]:

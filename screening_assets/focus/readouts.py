@@ -9,36 +9,24 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from screening_assets.focus.cells import Plate
 from screening_assets.focus.unit_space import most_distant
-from screening_assets.stats import Readout
+from screening_assets.focus.words import words_for
+from screening_assets.stats import CONDITION, Readout
+from screening_assets.stats.grouping import group_rows, mean, members, ratio, total
 
 FAR_OUT_SHARE = 0.01
-RESPONDING = "responding_fraction"
-DISTANCE_READOUTS = ("focused_distance", "far_out", RESPONDING)
-_USUAL_SHARE = 0.75
+COUNT = "cell_count"
+DISTANCE_READOUTS = (Readout("focused_distance"), Readout("far_out"))
+"""They have a quarter of the test each. The cell count has a quarter, and the parameters' means share the last."""
+
 _NEAREST = 0.05
 _COUNT_FLOOR = 0.1
+_WILD_SHARE = 0.01
 _LOOKED_AT = ("ok", "border", "debris", "empty", "missing_value", "other_unit")
 
 
-def choose_readouts(parameters: Sequence[str]) -> list[Readout]:
-    """Four equal shares of the test: focused distance, far-out cells, the parameters' means and the cell count."""
-    return [
-        Readout("focused_distance"),
-        Readout("far_out"),
-        Readout("cell_count", per_replicate=True),
-        Readout(RESPONDING, weight=0),
-        *(Readout(f"mean_{name}", weight=1 / len(parameters)) for name in parameters),
-    ]
-
-
-def distance_limits(reference_distances: np.ndarray) -> tuple[float, float]:
-    """The distances beyond which a cell is outside the comparator's usual range, and far out."""
-    usual, far = np.quantile(reference_distances, [_USUAL_SHARE, 1 - FAR_OUT_SHARE])
-    return float(usual), float(far)
-
-
-def distance_scores(distances: np.ndarray, limits: tuple[float, float], top_fraction: float) -> np.ndarray:
+def distance_scores(distances: np.ndarray, far_limit: float, top_fraction: float) -> np.ndarray:
     """One well's cells' scores, a column for each of `DISTANCE_READOUTS`."""
     logs = np.log(np.maximum(distances, _NEAREST))
     top = most_distant(distances, top_fraction)
@@ -46,30 +34,45 @@ def distance_scores(distances: np.ndarray, limits: tuple[float, float], top_frac
     focused = cut + (logs - cut) * top / top.mean()
 
     # A handful of far-out cells is a skewed count, whose variance grows with it. The arcsine root evens both out.
-    far = distances > limits[1]
+    far = distances > far_limit
     share = (far.sum() + 0.375) / (len(far) + 0.75)
     far_out = np.arcsin(np.sqrt(share)) + (far - far.mean()) / (2 * np.sqrt(share * (1 - share)))
-
-    # If responders leave the usual range and the other cells stay like the comparator's, this is their share.
-    responding = 1 - (distances <= limits[0]) / _USUAL_SHARE
-    return np.column_stack([focused, far_out, responding])
+    return np.column_stack([focused, far_out])
 
 
-class CellCounter:
-    """Cells per usable image. An empty image counts as none; a blurred or unreadable one does not count."""
+def count_scores(cells: pd.DataFrame, replicate: np.ndarray) -> tuple[Readout, np.ndarray]:
+    """The log of each well's cells per usable image. An empty image counts as none; a blurred one does not count.
 
-    def __init__(self, cells: pd.DataFrame) -> None:
-        self._seen = cells["status"].isin(_LOOKED_AT).to_numpy()
-        self._is_cell = self._seen & ~cells["status"].isin(("debris", "empty")).to_numpy()
-        self._source = pd.factorize(cells["source"])[0]
+    A tenth of the controls' count is added first, which keeps nearly empty wells from being the noisiest.
+    """
+    seen, size = cells["status"].isin(_LOOKED_AT).to_numpy(), replicate.max(initial=-1) + 1
+    one_per_image = group_rows(cells, ["source"], replicate, seen.astype(int))[1]
+    is_cell = seen & ~cells["status"].isin(("debris", "empty")).to_numpy()
+    counts = ratio(total(replicate, is_cell, size), total(replicate[one_per_image], seen[one_per_image], size))
+    controls = (total(replicate, cells["role"] == "control", size) > 0) & np.isfinite(counts)
+    typical = counts[controls if controls.any() else np.isfinite(counts)]
+    offset = _COUNT_FLOOR * max(typical.mean() if len(typical) else 0, 1.0)
+    readout = Readout(COUNT, per_replicate=True, measurement="cell count", transform="log", offset=offset, amount=True)
+    return readout, np.log(counts + offset)[replicate]
 
-    def __call__(self, well: np.ndarray) -> float:
-        images = len(np.unique(self._source[well[self._seen[well]]]))
-        return self._is_cell[well].sum() / images if images else np.nan
 
-
-def count_scores(counts: np.ndarray, reference_counts: np.ndarray) -> np.ndarray:
-    """The log of the count relative to the comparator's. A floor keeps nearly empty wells from being the noisiest."""
-    known = reference_counts[np.isfinite(reference_counts)]
-    typical = max(known.mean(), 1.0) if len(known) else np.nan
-    return np.log((counts / typical + _COUNT_FLOOR) / (1 + _COUNT_FLOOR))
+def mean_scores(plate: Plate, replicate: np.ndarray, parameters: Sequence[str]) -> dict[Readout, np.ndarray]:
+    """Each well's mean of each parameter, as its logarithm if the parameter is positive throughout the plate."""
+    rows = np.flatnonzero(plate.usable)
+    values, well = plate.values[np.ix_(rows, [plate.parameters.index(name) for name in parameters])], replicate[rows]
+    for inside in members(group_rows(plate.cells, [*CONDITION, "role"])[0][rows], 0):
+        if len(inside) > 3:
+            # One wild cell must not outweigh a well, so values are held to about 7 SDs from their own condition.
+            at = max(int(_WILD_SHARE * len(inside)), 1)
+            low, high = np.sort(values[inside], axis=0)[[at, -1 - at]]
+            reach = np.where(high > low, high - low, np.inf)
+            values[inside] = np.clip(values[inside], low - reach, high + reach)
+    units = plate.cells["length_unit"].to_numpy()[rows] if "length_unit" in plate.cells else ()
+    length_unit = units[0] if len(units) and isinstance(units[0], str) else None
+    found = {}
+    for name, column in zip(parameters, values.T, strict=True):
+        log, words = bool((column > 0).all()), words_for(name, length_unit)._asdict()
+        centre, scores = mean(well, column, 0)[well], np.full(len(replicate), np.nan)
+        scores[rows] = np.log(centre) + column / centre - 1 if log else column
+        found[Readout(f"mean_{name}", 1 / len(parameters), transform="log" if log else "linear", **words)] = scores
+    return found

@@ -10,13 +10,15 @@ import pandas as pd
 from screening_assets import stats
 from screening_assets.focus import readouts
 from screening_assets.focus.cells import Plate, Stratum, arrange
-from screening_assets.focus.unit_space import Standardiser, fit_scalings, held_out_distances, most_distant, tame
+from screening_assets.focus.mixtures import Mixture, Reference
+from screening_assets.focus.unit_space import Standardiser, fit_scalings, held_out_distances, most_distant
 from screening_assets.stats.design import CONTROLS
-from screening_assets.stats.grouping import look_up
+from screening_assets.stats.grouping import floats, group_rows, look_up, smallest, values_at
 
 # With fewer wells, their distances from each other repeat the same difference and understate the wells' spread.
 _FEWEST_WELLS_TO_TEST_DISTANCES = 3
-_MAP = ["plate", *stats.CONDITION, "role", "versus", "well", "dish", "specimen", "status"]
+_WORTH_A_LOOK = 0.05
+_MAP = ["plate", "experiment", *stats.CONDITION, "role", "versus", "well", "dish", "specimen", "status"]
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,12 @@ class ScoredPlate:
 
 
 def score_plate(
-    cells: pd.DataFrame, spaces: pd.DataFrame | None = None, *, top_fraction: float = 0.5, dish_variance: float = 0.1
+    cells: pd.DataFrame,
+    spaces: pd.DataFrame | None = None,
+    *,
+    top_fraction: float = 0.5,
+    dish_variance: float = 0.1,
+    baseline: bool = True,
 ) -> ScoredPlate:
     """Rank one plate's annotated cells by their distance from their comparator, and test each condition.
 
@@ -83,63 +90,77 @@ def score_plate(
     """
     plate = arrange(cells)
     spaces = fit_scalings(plate) if spaces is None else spaces
-    chosen = readouts.choose_readouts([name for name in plate.parameters if _is_used(spaces, name)])
-    count = readouts.CellCounter(plate.cells)
+    used = set(spaces.loc[spaces["used"].to_numpy(bool), "parameter"]) or set(plate.parameters)
+    replicate = stats.replicate_ids(plate.cells)
+    plain = readouts.mean_scores(plate, replicate, [name for name in plate.parameters if name in used])
+    plain = dict([readouts.count_scores(plate.cells, replicate), *plain.items()])
+    standardisers = [Standardiser(spaces[spaces["unit_space"] == s.name], plate.parameters) for s in plate.strata]
     samples: list[Ranked] = []
     replicates, contrasts = [], []
-    # A well that serves as a `versus` has one set of scores as a target and another as the comparator, so each
+    # A well that serves as a `versus` has one set of distances as a target and another as the comparator, so each
     # `versus` is tested on a table of its own.
     for table in dict.fromkeys([CONTROLS, *(stratum.table for stratum in plate.strata)]):
-        scores = {readout.name: np.full(len(plate.cells), np.nan) for readout in chosen}
-        for stratum in plate.strata:
+        distances = np.full((len(plate.cells), len(readouts.DISTANCE_READOUTS)), np.nan)
+        for stratum, standardise in zip(plate.strata, standardisers, strict=True):
             if stratum.table == table:
-                standardise = Standardiser(spaces[spaces["unit_space"] == stratum.name], plate.parameters)
-                _score_counts(stratum, count, scores)
-                samples += _score_morphology(plate, stratum, standardise, top_fraction, scores)
-        summary = stats.summarise_replicates(pd.concat([plate.cells[_MAP], pd.DataFrame(scores)], axis=1), chosen)
-        tested = stats.compare_plate(summary, dish_variance=dish_variance)
+                samples += _score_distances(plate, stratum, standardise, top_fraction, distances)
+        scores = dict(zip(readouts.DISTANCE_READOUTS, distances.T, strict=True)) | plain
+        columns = pd.DataFrame({readout.name: values for readout, values in scores.items()})
+        summary = stats.summarise_replicates(pd.concat([plate.cells.filter(_MAP), columns], axis=1), list(scores))
+        tested = stats.compare_plate(summary, dish_variance=dish_variance, baseline=baseline)
         replicates.append(summary[_table_of(summary, plate) == table])
         contrasts.append(tested[_table_of(tested, plate) == table])
-    return ScoredPlate(_stack(replicates), _stack(contrasts), plate, spaces, samples, top_fraction)
+    described = _with_mixtures(_stack(contrasts), plate, standardisers)
+    return ScoredPlate(_stack(replicates), described, plate, spaces, samples, top_fraction)
 
 
-def _is_used(spaces: pd.DataFrame, parameter: str) -> bool:
-    return bool(spaces["used"].to_numpy(bool)[spaces["parameter"].to_numpy() == parameter].any())
+def _z_scores(plate: Plate, wells: list[np.ndarray], standardise: Standardiser) -> list[np.ndarray]:
+    return [standardise(plate.values[rows]) for well in wells if len(rows := plate.usable_rows(well))]
 
 
-def _score_counts(stratum: Stratum, count: readouts.CellCounter, scores: dict[str, np.ndarray]) -> None:
-    wells = [well for sample in (*stratum.references, *stratum.targets) for well in sample.wells]
-    counts = np.array([count(well) for well in wells])
-    for well, score in zip(wells, readouts.count_scores(counts, counts[: len(stratum.reference_wells)]), strict=True):
-        scores["cell_count"][well] = score
-
-
-def _score_morphology(
-    plate: Plate, stratum: Stratum, standardise: Standardiser, top_fraction: float, scores: dict[str, np.ndarray]
+def _score_distances(
+    plate: Plate, stratum: Stratum, standardise: Standardiser, top_fraction: float, scores: np.ndarray
 ) -> list[Ranked]:
     """Fill in the scores of a stratum's cells, and return its samples that have any."""
     if not standardise.parameters:
         return []
     samples = [*stratum.references, *stratum.targets]
     rows = [[usable for well in sample.wells if len(usable := plate.usable_rows(well))] for sample in samples]
-    z = [[standardise(plate.values[well]) for well in wells] for wells in rows]
+    z = [_z_scores(plate, wells, standardise) for wells in rows]
     split = len(stratum.references)
     own, other = held_out_distances([well for wells in z[:split] for well in wells], z[split:])
-    limits = readouts.distance_limits(np.concatenate(own))
+    far_limit = float(np.quantile(np.concatenate(own), 1 - readouts.FAR_OUT_SHARE))
     remaining = iter(own)
     distances = [[next(remaining) for _ in wells] for wells in rows[:split]] + other
-
-    everywhere = np.concatenate([well for wells in rows for well in wells])
-    means = tame(np.concatenate([well for wells in z for well in wells]))
-    ranks = np.concatenate([readouts.distance_scores(d, limits, top_fraction) for wells in distances for d in wells])
-    columns = dict(zip((f"mean_{name}" for name in standardise.parameters), means.T, strict=True))
-    for name, column in zip(readouts.DISTANCE_READOUTS, ranks.T, strict=True):
-        if name == readouts.RESPONDING or len(own) >= _FEWEST_WELLS_TO_TEST_DISTANCES:
-            columns[name] = column
-    for name, column in columns.items():
-        scores[name][everywhere] = column
+    if len(own) >= _FEWEST_WELLS_TO_TEST_DISTANCES:
+        ranks = [readouts.distance_scores(well, far_limit, top_fraction) for wells in distances for well in wells]
+        scores[np.concatenate([well for wells in rows for well in wells])] = np.concatenate(ranks)
     ranked = zip(samples, rows, distances, strict=True)
-    return [Ranked(sample.key, wells, d, limits[1]) for sample, wells, d in ranked if wells]
+    return [Ranked(sample.key, wells, d, far_limit) for sample, wells, d in ranked if wells]
+
+
+def _with_mixtures(contrasts: pd.DataFrame, plate: Plate, standardisers: list[Standardiser]) -> pd.DataFrame:
+    """Add the columns of `Mixture` to the conditions whose cells may have changed, or that the plate cannot test."""
+    shapes = contrasts[contrasts["readout"] != readouts.COUNT]
+    condition, first = group_rows(shapes, stats.CONDITION)
+    least = smallest(condition, floats(shapes, "p_value"), len(first))
+    changed = shapes.iloc[first[~(least > _WORTH_A_LOOK)]]
+    keys, found = [], []
+    for stratum, standardise in zip(plate.strata, standardisers, strict=True):
+        if not (standardise.parameters and stratum.targets):
+            continue
+        positions = look_up(pd.DataFrame([target.key for target in stratum.targets]), changed, stats.CONDITION)
+        if (positions >= 0).any():
+            on_library = changed["library"].iloc[positions[positions >= 0]].notna().any()
+            wells = stratum.bulk_wells if on_library else stratum.reference_wells
+            reference = Reference(_z_scores(plate, wells, standardise))
+            for target, position in zip(stratum.targets, positions, strict=True):
+                if position >= 0 and (z := _z_scores(plate, target.wells, standardise)):
+                    keys.append(position)
+                    found.append(reference.compare(z))
+    mixtures = pd.DataFrame(found, columns=Mixture._fields, dtype=float)
+    values = values_at(mixtures, Mixture._fields, look_up(contrasts, changed.iloc[keys], stats.CONDITION))
+    return contrasts.assign(**dict(zip(Mixture._fields, values, strict=True)))
 
 
 def _table_of(frame: pd.DataFrame, plate: Plate) -> np.ndarray:

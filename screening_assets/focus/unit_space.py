@@ -107,10 +107,10 @@ def _spaces_without_each(parts: Sequence[np.ndarray]) -> Iterator[tuple[np.ndarr
     for part in map(tame, parts):
         n = len(pooled) - len(part)
         centre = (total - part.sum(axis=0)) / n
-        yield centre, _whitening((squares - part.T @ part) / n - np.outer(centre, centre), n)
+        yield centre, whitening((squares - part.T @ part) / n - np.outer(centre, centre), n)
 
 
-def _whitening(covariance: np.ndarray, n: int) -> np.ndarray:
+def whitening(covariance: np.ndarray, n: int) -> np.ndarray:
     """Axes along which the squared length of a training cell averages 1.
 
     Directions without variance (collinear parameters) are dropped. The rest are shrunk towards equal variance, by an

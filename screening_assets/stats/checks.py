@@ -5,6 +5,7 @@ CHECKS = {
     "controls_agree": "No control well or dish, and no kind of control, stands apart from the other controls.",
     "objects_per_well": "Most wells hold something to measure, and every condition holds enough.",
     "focus": "No image is out of focus, compared with the plate's others.",
+    "outlines": "No image shows something that the network did not outline.",
     "flagged_share": "At most a fifth of what was measured had to be left out.",
     "edge_effect": "The outer wells behave like the inner ones.",
     "row_column_effect": "No row or column of the plate stands apart.",

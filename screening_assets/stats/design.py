@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -11,9 +12,11 @@ import pandas as pd
 
 from screening_assets.errors import InputError
 from screening_assets.ingest.doses import Part, split_parts
-from screening_assets.stats.grouping import CONDITION, fold, group_rows, members
+from screening_assets.stats.grouping import CONDITION, fold, group_rows, members, total
 
-CONTROLS = "controls"
+CONTROLS, SAMPLES = "controls", "the plate's samples"
+NO_CONTROLS = "The plate has no controls in this group at this time."
+LIBRARY_TREATMENTS = 50
 _KEY = ["plate", *CONDITION, "role"]
 
 
@@ -21,7 +24,8 @@ _KEY = ["plate", *CONDITION, "role"]
 class Design:
     """The conditions in a table, and their comparators.
 
-    An *arm* is a condition or, numbered after those, all the controls of one plate, group and time together.
+    An *arm* is a condition or, numbered after those, all the controls of one plate, group and time together. On a
+    library plate without controls, the samples stand in for them.
     """
 
     conditions: pd.DataFrame
@@ -34,6 +38,9 @@ class Design:
     label: np.ndarray
     reason: np.ndarray
     is_control: np.ndarray
+    in_controls: np.ndarray
+    """Whether a condition belongs to its arm of `controls`."""
+    on_library: np.ndarray
 
     @property
     def n_arms(self) -> int:
@@ -41,7 +48,7 @@ class Design:
 
     def arm_rows(self) -> tuple[np.ndarray, np.ndarray]:
         """Rows and the arms they are in. A control's row is in two."""
-        controls = np.flatnonzero(self.is_control[self.condition])
+        controls = np.flatnonzero(self.in_controls[self.condition])
         rows = np.concatenate([np.arange(len(self.condition)), controls])
         return rows, np.concatenate([self.condition, self.controls[self.condition[controls]]])
 
@@ -70,7 +77,7 @@ def comparisons(items: pd.DataFrame) -> list[Comparison]:
     ]
 
 
-def read_design(rows: pd.DataFrame) -> Design:
+def read_design(rows: pd.DataFrame, *, libraries: bool = True) -> Design:
     """Find the conditions among annotated items or replicates, and give each its comparator or a reason."""
     role = rows["role"].to_numpy()
     # A treatment that is `positive` in some wells and `sample` in others is still one condition.
@@ -81,10 +88,13 @@ def read_design(rows: pd.DataFrame) -> Design:
 
     is_control = kind[first] == 1
     controls = len(first) + group_rows(conditions, ["plate", "group", "time_h"])[0]
-    comparator = np.where(np.isin(controls, controls[is_control]), controls, -1)
-    label = np.full(len(first), CONTROLS, object)
+    has_controls, is_sample = np.isin(controls, controls[is_control]), conditions["role"].to_numpy() == "sample"
+    on_library = _on_library(conditions, controls, is_sample & libraries, has_controls)
+    in_controls = is_control | (is_sample & on_library & ~has_controls)
+    comparator = np.where(has_controls | on_library, controls, -1)
+    label = np.where(on_library & ~has_controls, SAMPLES, CONTROLS).astype(object)
     reason = np.full(len(first), None, object)
-    reason[comparator < 0] = "The plate has no controls in this group at this time."
+    reason[comparator < 0] = NO_CONTROLS
 
     if named := _versus_by_condition(rows, condition):
         finder = _Finder(conditions, controls)
@@ -98,7 +108,19 @@ def read_design(rows: pd.DataFrame) -> Design:
     untested = kind[first] > 0
     comparator[untested] = -1
     reason[untested] = "Blanks are never tested."
-    return Design(conditions, condition, controls, comparator, label, reason, is_control)
+    return Design(conditions, condition, controls, comparator, label, reason, is_control, in_controls, on_library)
+
+
+def _on_library(
+    conditions: pd.DataFrame, scan: np.ndarray, is_sample: np.ndarray, has_controls: np.ndarray
+) -> np.ndarray:
+    """Whether most of the plate can be taken to be inert: it has many treatments, and they are no dose series."""
+    n_conditions = total(scan, is_sample, 0)[scan]
+    if not (n_conditions >= LIBRARY_TREATMENTS).any():
+        return np.zeros(len(scan), bool)
+    one_each = group_rows(conditions, ["treatment"], scan, is_sample.astype(int))[1]
+    n_treatments = total(scan[one_each], is_sample[one_each], 0)[scan]
+    return (n_treatments >= LIBRARY_TREATMENTS) & ((n_conditions <= 2 * n_treatments) | ~has_controls)
 
 
 def _versus_by_condition(rows: pd.DataFrame, condition: np.ndarray) -> dict[int, set[str]]:
@@ -183,3 +205,20 @@ def _compounds(parts: list[Part]) -> tuple[str, ...]:
 def _has_dose(row: dict[str, Any], part: Part) -> bool:
     same_unit = part.dose == 0 or fold(row["unit"]) == fold(part.unit)
     return part.dose is not None and same_unit and math.isclose(row["dose"], part.dose, rel_tol=1e-5)
+
+
+def partner_of(treatment: str, mixtures: Collection[str] = ()) -> Part | None:
+    """What stays the same in a dose series of a combination, given what its doses are made of. None if nothing does.
+
+    The plate map names a combination by its compounds, with the dose of any that tells it from another combination.
+    """
+    if " + " not in treatment:
+        return None
+    made_of = [_parts(mixture) for mixture in mixtures]
+    if len(made_of) > 1:
+        fixed = [part for part in made_of[0] if all(part in other for other in made_of)]
+    else:
+        fixed = [part for part in _parts(treatment) if part.dose is not None]
+    if len(fixed) > 1:
+        return Part(" + ".join(part.name for part in fixed))
+    return fixed[0] if fixed else None

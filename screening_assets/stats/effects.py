@@ -1,72 +1,141 @@
-"""From plates to conditions: one estimate per readout, then one p-value for the condition."""
+"""From the model's estimates to one p-value for each condition, and one for each treatment."""
 
 import numpy as np
 import pandas as pd
 import scipy
 
-from screening_assets.stats.contrasts import ENOUGH_DF, two_sided
-from screening_assets.stats.grouping import CONDITION, floats, fold, group_rows, largest, ratio, smallest, total
+from screening_assets.stats.grouping import CONDITION, best, floats, group_rows, largest, pick, ratio, smallest, total
+from screening_assets.stats.model import Model, fit_model
 
-_SIGNIFICANT = 0.05
+SIGNIFICANT = 0.05
+TREND_SHARE = 0.75
+"""The trend's share of a treatment's test. The single doses have the rest, for a response that is bell-shaped."""
+ASSUMED = "Nothing in the study shows how much dishes or wells vary, so `dish_variance` was assumed."
+BEFORE = "It was measured before treatment."
+UNEVEN = "Uneven seeding: it differed from its controls before treatment, which later times allow for."
+ACTED_ALREADY = (
+    "At the first scan it already differed with the dose, so the drug may have acted by then. "
+    "If so, set `baseline = false`."
+)
+_AT_START = 0.01
+"""A difference before treatment is pointed out from this p-value down."""
 
 
 def combine_readouts(contrasts: pd.DataFrame) -> pd.DataFrame:
     """Each condition's difference from its comparator on each readout, over all its plates, with a 95% interval."""
-    cell, first = group_rows(contrasts, [*CONDITION, "readout"], _is_blank(contrasts))
-    combined = _combine(contrasts, cell, len(first))
-    margin = scipy.special.stdtrit(combined["df"], 1 - _SIGNIFICANT / 2) * combined["se"]
-    return pd.DataFrame(
-        {
-            **{name: contrasts[name].to_numpy()[first] for name in (*CONDITION, "readout", "weight")},
-            "n": combined["n"].astype(np.int64),
-            "difference": combined["difference"],
-            "low": combined["difference"] - margin,
-            "high": combined["difference"] + margin,
-            **{name: combined[name] for name in ("shift", "p_value", "bulk_z")},
-        }
-    )
+    return readout_effects(fit_model(contrasts))
 
 
 def combine_plates(contrasts: pd.DataFrame) -> pd.DataFrame:
-    """Test each condition on all its plates and readouts at once.
+    """Test each condition on all its plates and readouts at once: `condition_tests` of the fitted model."""
+    return condition_tests(fit_model(contrasts))
 
-    Returns a row per condition. `p_value` is the weighted Simes combination of the readouts' p-values. `effect` is the
-    largest shift among them, in SDs of one replicate, and `readout` and `difference` say which it is.
+
+def readout_effects(model: Model) -> pd.DataFrame:
+    """A row per condition and readout, with the `difference`, its 95% interval, and its `shift` in SDs."""
+    estimates = model.estimates
+    margin = scipy.special.stdtrit(estimates["df"], 1 - SIGNIFICANT / 2) * estimates["se"]
+    return estimates[[*CONDITION, "readout", "weight", "n", "difference"]].assign(
+        low=estimates["difference"] - margin,
+        high=estimates["difference"] + margin,
+        shift=ratio(floats(estimates, "difference"), floats(estimates, "scale")),
+        p_value=estimates["p_value"],
+        bulk_z=estimates["bulk_z"],
+    )
+
+
+def condition_tests(model: Model) -> pd.DataFrame:
+    """A row per condition. `p_value` is the weighted Simes combination of the readouts' p-values.
+
+    `effect` is the largest shift among the significant readouts, or else among all, in SDs of one replicate;
+    `readout` and `difference` say which it is. What was measured before treatment has no p-value.
     """
-    contrasts = contrasts.iloc[np.argsort(group_rows(contrasts, ["plate"])[0], kind="stable")]
-    condition, first = group_rows(contrasts, CONDITION, _is_blank(contrasts))
-    cell, first_of_cell = group_rows(contrasts, ["readout"], condition)
-    size, owner = len(first), condition[first_of_cell]
-    combined = _combine(contrasts, cell, len(first_of_cell))
+    estimates = model.estimates
+    condition = estimates["condition"].to_numpy()
+    first = np.unique(condition, return_index=True)[1]
+    size, weight, p_values = len(first), floats(estimates, "weight"), floats(estimates, "p_value")
+    counted = (weight > 0) & np.isfinite(p_values)
+    p_value = simes(condition[counted], p_values[counted], weight[counted], size)
+    shift = np.abs(ratio(floats(estimates, "difference"), floats(estimates, "scale")))
+    standing = np.select([p_values <= SIGNIFICANT, estimates["transform"] == "share"], [2, 0], 1)
+    lead = best(condition, size, np.where(counted, standing, np.nan), shift)
 
-    weight = floats(contrasts, "weight")[first_of_cell]
-    counted = (weight > 0) & np.isfinite(combined["p_value"])
-    p_value = simes(owner[counted], combined["p_value"][counted], weight[counted], size)
-    lead = _best(owner, np.where(counted, np.abs(combined["shift"]), np.nan), size)
-    # The library rule asks that a readout that is itself significant stands out from the bulk.
-    stands_out = np.where(combined["p_value"] <= _SIGNIFICANT, np.abs(combined["bulk_z"]), 0 * combined["bulk_z"])
+    # The readout with the most data has the most telling reason.
+    has_score = np.where(weight > 0, estimates["transform"] != "share", np.nan)
+    fullest = best(condition, size, has_score, floats(estimates, "difference") * 0, floats(estimates, "n_items"))
+    reason = np.where(fullest >= 0, pick(estimates["reason"], fullest), "None of the readouts could be measured.")
+    assumed = total(condition, counted & estimates["assumed"], size) > 0
+    reason = np.where(np.isnan(p_value), reason, np.where(assumed, ASSUMED, None))
+    before = (total(condition, estimates["at_baseline"] & (estimates["n"] > 0), size) > 0) & np.isfinite(p_value)
 
-    measured = (floats(contrasts, "weight") > 0) & np.isfinite(floats(contrasts, "se"))
-    reason, conflict = _reasons(contrasts, condition, measured, size)
-    p_value[conflict] = np.nan
-    lead[conflict] = -1
-    positive = total(condition, contrasts["role"].to_numpy() == "positive", size) > 0
-    one_per_plate = group_rows(contrasts, ["plate"], condition, measured.astype(int))[1]
+    def most(name: str) -> np.ndarray:
+        return largest(condition, floats(estimates, name), size).astype(np.int64)
+
     return pd.DataFrame(
         {
-            **{name: contrasts[name].to_numpy()[first] for name in CONDITION},
-            "role": np.where(positive, "positive", contrasts["role"].to_numpy()[first]),
-            **{name: contrasts[name].to_numpy()[first] for name in ("comparator", "replicate")},
-            **{name: largest(owner, combined[name], size).astype(np.int64) for name in ("n", "n_items")},
-            "n_plates": total(condition[one_per_plate], measured[one_per_plate], size).astype(np.int64),
-            "effect": np.abs(np.append(combined["shift"], np.nan)[lead]),
-            "readout": np.append(contrasts["readout"].to_numpy()[first_of_cell], np.array([None]))[lead],
-            "difference": np.append(combined["difference"], np.nan)[lead],
-            "p_value": p_value,
-            "bulk_z": largest(owner[counted], stands_out[counted], size),
-            "reason": reason,
+            **{name: estimates[name].to_numpy()[first] for name in (*CONDITION, "role", "comparator", "replicate")},
+            **{name: most(name) for name in ("n", "n_items", "n_plates", "n_experiments")},
+            "effect": pick(shift, lead),
+            **{name: pick(estimates[name], lead) for name in ("readout", "measurement", "difference")},
+            "p_value": np.where(before, np.nan, p_value),
+            "bulk_z": np.abs(pick(estimates["bulk_z"], lead)),
+            "reason": np.where(before, np.where(p_value <= _AT_START, UNEVEN, BEFORE), reason),
         }
     )
+
+
+def treatment_tests(model: Model) -> pd.DataFrame:
+    """A row per treatment and group, with one p-value over its doses, times and readouts.
+
+    It is the weighted Simes combination of the trends over the doses and of the single conditions. `time_h` is the
+    last time at which the treatment is significant or, if it is at none, the last that could be compared.
+    """
+    estimates, conditions = model.estimates, condition_tests(model)
+    condition, real = estimates["condition"].to_numpy(), conditions["role"].to_numpy() != "blank"
+    treatment, first = group_rows(conditions, ["treatment", "group"], (~real).astype(int))
+    scan, scans = group_rows(conditions, ["time_h"], treatment)
+
+    trend_of = model.trends["estimate"].to_numpy()
+    row = np.append(np.arange(len(estimates)), trend_of)
+    p_values = np.append(estimates["p_value"], model.trends["p_value"])
+    is_trend = np.arange(len(row)) >= len(estimates)
+    weight = np.where(np.isfinite(p_values), floats(estimates, "weight")[row], 0)
+    kind = 2 * scan[condition[row]] + is_trend
+    weight = np.nan_to_num(ratio(weight, total(kind, weight, 0)[kind])) * np.where(
+        is_trend, TREND_SHARE, 1 - TREND_SHARE
+    )
+    before = estimates["at_baseline"].to_numpy(bool)[row]
+
+    def combined(groups: np.ndarray, size: int, among: np.ndarray) -> np.ndarray:
+        among = among & (weight > 0)
+        return simes(groups[condition[row[among]]], p_values[among], weight[among], size)
+
+    p_value, at_time = combined(treatment, len(first), ~before), combined(scan, len(scans), ~before)
+    compared = total(scan[condition], np.isfinite(floats(estimates, "difference")) & ~before[~is_trend], len(scans)) > 0
+    standing = 1.0 * compared + np.isfinite(at_time) + (at_time <= SIGNIFICANT)
+    chosen = best(treatment[scans], len(first), standing, floats(conditions, "time_h")[scans])
+
+    reasons = conditions["reason"].to_numpy()
+    at_start = np.isin(reasons, (BEFORE, UNEVEN))
+    untested = np.where((scan == chosen[treatment]) & conditions["p_value"].isna(), floats(conditions, "n"), np.nan)
+    reason = np.where(np.isnan(p_value), pick(reasons, best(treatment, len(first), untested)), None)
+    reason[(total(treatment, reasons == ASSUMED, len(first)) > 0) & np.isfinite(p_value)] = ASSUMED
+    seeding = np.where(combined(treatment, len(first), before) <= _AT_START, UNEVEN, None)
+    seeding[combined(treatment, len(first), before & is_trend) <= _AT_START] = ACTED_ALREADY
+    seeding[total(treatment, at_start, len(first)) == 0] = None
+    positive = total(treatment, conditions["role"].to_numpy() == "positive", len(first)) > 0
+    found = pd.DataFrame(
+        {
+            **{name: conditions[name].to_numpy()[first] for name in ("treatment", "group")},
+            "role": np.where(positive, "positive", conditions["role"].to_numpy()[first]),
+            "p_value": p_value,
+            "time_h": floats(conditions, "time_h")[scans[chosen]],
+            "reason": np.array(
+                [" ".join(filter(None, both)) or None for both in zip(reason, seeding, strict=True)], object
+            ),
+        }
+    )
+    return found[real[first]].reset_index(drop=True)
 
 
 def simes(groups: np.ndarray, p_values: np.ndarray, weights: np.ndarray, size: int) -> np.ndarray:
@@ -76,89 +145,3 @@ def simes(groups: np.ndarray, p_values: np.ndarray, weights: np.ndarray, size: i
     # Each group's shares add up to one, so the running sum restarts at whole numbers.
     reached = np.cumsum(share) - np.unique(groups, return_inverse=True)[1]
     return np.minimum(smallest(groups, p_values[order] / reached, size), 1)
-
-
-def _is_blank(contrasts: pd.DataFrame) -> np.ndarray:
-    return (contrasts["role"].to_numpy() == "blank").astype(int)
-
-
-def _best(groups: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
-    """The position of each group's largest value, or -1."""
-    position = np.where(values == largest(groups, values, size)[groups], np.arange(len(values)), np.nan)
-    return np.nan_to_num(smallest(groups, position, size), nan=-1).astype(int)
-
-
-def _combine(contrasts: pd.DataFrame, cell: np.ndarray, size: int) -> dict[str, np.ndarray]:
-    """Average each cell's plates, weighted by how much they hold and not by their own noisy errors."""
-    tested = np.isfinite(floats(contrasts, "se"))
-    # Where no plate gives a test, the difference is still worth showing.
-    used = np.where(total(cell, tested, size)[cell] > 0, tested, True)
-    counts = {name: total(cell[used], floats(contrasts, name)[used], size) for name in ("n", "n_items")}
-    used &= np.isfinite(floats(contrasts, "difference"))
-    cell = cell[used]
-    # One scale for all doses of a treatment, whichever plates they are on, keeps their effects comparable.
-    series = group_rows(contrasts, ["treatment", "group", "time_h", "readout", "comparator"])[0][used]
-
-    def column(name: str) -> np.ndarray:
-        return floats(contrasts, name)[used]
-
-    def summed(values: np.ndarray) -> np.ndarray:
-        return np.where(plates > 0, total(cell, values, size), np.nan)
-
-    def error(se: np.ndarray, df: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        parts = (share * se) ** 2
-        return summed(parts), ratio(summed(parts) ** 2, summed(parts**2 / df))
-
-    plates = np.bincount(cell, minlength=size)
-    share = 1 / (1 / column("precision") + 1 / column("comparator_precision"))
-    share /= summed(share)[cell]
-    difference = summed(share * column("difference"))
-    variance, df = error(column("se"), column("df"))
-
-    # Plates that disagree by more than their errors allow widen the error.
-    disagreement = ratio(plates * summed((share * (column("difference") - difference[cell])) ** 2), plates - 1.0)
-    # Where the variance between dishes was assumed, the plates are the only evidence on it; enough of them replace it.
-    assumed, among_plates = summed(column("assumed")) > 0, plates - 1.0
-    excess = np.where(assumed & (among_plates >= ENOUGH_DF), disagreement > variance, 1 - ratio(variance, disagreement))
-    excess_df = ratio(np.where(assumed, among_plates, np.maximum(among_plates, ENOUGH_DF)), excess)
-    se, df = np.sqrt(np.where(disagreement > variance, disagreement, variance)), np.fmin(df, excess_df)
-
-    # But an effect that is clear on the weakest plate is not put in doubt by being stronger on the others.
-    least = column("least_difference")
-    weakest = np.clip(0, smallest(cell, least, size), largest(cell, least, size))
-    null_variance, null_df = error(column("null_se"), column("null_df"))
-
-    scaled = np.isfinite(column("scale"))
-    scale = ratio(total(series, np.nan_to_num(column("scale")) ** 2, 0), total(series, scaled, 0))[series]
-    on_library = np.isfinite(column("bulk_z"))
-    return {
-        **counts,
-        "difference": difference,
-        "se": se,
-        "df": df,
-        "p_value": np.fmin(two_sided(difference, se, df), two_sided(weakest, np.sqrt(null_variance), null_df)),
-        "shift": ratio(difference, np.sqrt(summed(share * scale))),
-        "bulk_z": ratio(summed(share * np.nan_to_num(column("bulk_z"))), summed(share * on_library)),
-    }
-
-
-def _reasons(
-    contrasts: pd.DataFrame, condition: np.ndarray, measured: np.ndarray, size: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Why a condition has no test or what to know about its test, and where plates use different comparators."""
-    reason = np.full(size, None, object)
-    assumed = total(condition, measured & (floats(contrasts, "assumed") > 0), size) > 0
-    reason[assumed] = "Too few replicates to estimate how much they vary, so `dish_variance` was assumed."
-
-    untested = total(condition, measured, size) == 0
-    reason[untested] = "None of the readouts could be measured."
-    rows = np.flatnonzero(untested[condition] & (floats(contrasts, "weight") > 0))
-    # The readout with the most data has the most telling reason.
-    rows = rows[np.argsort(floats(contrasts, "n_items")[rows], kind="stable")]
-    reason[condition[rows]] = contrasts["reason"].to_numpy()[rows]
-
-    labels = np.array([fold(label) for label in contrasts["comparator"].to_numpy()[measured]], object)
-    kinds = pd.factorize(labels)[0].astype(float)
-    conflict = largest(condition[measured], kinds, size) > smallest(condition[measured], kinds, size)
-    reason[conflict] = "Its plates compare it with different things. Give it the same `versus` on all of them."
-    return reason, conflict

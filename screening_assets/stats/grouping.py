@@ -11,16 +11,28 @@ import pandas as pd
 CONDITION = ["treatment", "dose", "unit", "group", "time_h"]
 """The columns that name a condition."""
 
-_CASELESS = ("treatment", "group")
+MAD_TO_SD = 1.4826
+_CASELESS = ("treatment", "group", "experiment", "comparator")
+_ROUNDING, _NOTHING = 1e-9, 1e-14
 
 
 def group_rows(frame: pd.DataFrame, columns: Sequence[str], *more: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row's group, and each group's first row. `more` are further keys, as non-negative integers."""
-    groups = np.zeros(len(frame), np.int64)
-    for codes in (*(_codes(frame[name].to_numpy(), name) for name in columns), *more):
+    return group_codes(
+        np.zeros(len(frame), np.int64), *(_codes(frame[name].to_numpy(), name) for name in columns), *more
+    )
+
+
+def group_codes(*keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The same for keys that are all non-negative integers."""
+    groups, span = np.zeros(len(keys[0]), np.int64), 1
+    for codes in keys:
         size = int(codes.max(initial=0)) + 1
-        if size > 1:
-            groups = pd.factorize(groups * size + codes, sort=True)[0]
+        if span * size >= 2**62:
+            groups, distinct = pd.factorize(groups, sort=True)
+            span = len(distinct)
+        groups, span = groups * size + codes, span * size
+    groups = pd.factorize(groups, sort=True)[0]
     first = np.zeros(groups.max(initial=-1) + 1, np.int64)
     first[groups[::-1]] = np.arange(len(groups))[::-1]
     return groups, first
@@ -36,7 +48,7 @@ def look_up(frame: pd.DataFrame, other: pd.DataFrame, columns: Sequence[str]) ->
 
 def values_at(frame: pd.DataFrame, columns: Sequence[str], positions: np.ndarray) -> np.ndarray:
     """Numeric columns at the positions that `look_up` gave, with NaN for -1. The result has a row per column."""
-    return np.array([np.append(floats(frame, name), np.nan)[positions] for name in columns])
+    return np.array([pick(floats(frame, name), positions) for name in columns])
 
 
 def fullest_columns(present: np.ndarray) -> np.ndarray:
@@ -69,6 +81,12 @@ def floats(frame: pd.DataFrame, column: str) -> np.ndarray:
     return frame[column].to_numpy(float, na_value=np.nan)
 
 
+def with_columns(frame: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
+    """The frame, with those of `columns` that it lacks added as empty text."""
+    absent = [name for name in columns if name not in frame]
+    return frame.assign(**dict.fromkeys(absent)) if absent else frame
+
+
 def members(groups: np.ndarray, size: int) -> list[np.ndarray]:
     """The rows of each group, in their order."""
     order = np.argsort(groups, kind="stable")
@@ -78,6 +96,27 @@ def members(groups: np.ndarray, size: int) -> list[np.ndarray]:
 def total(groups: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
     """The sum of each group's values."""
     return np.bincount(groups, values, size).astype(float, copy=False)
+
+
+def mean(groups: np.ndarray, values: np.ndarray, size: int, weights: np.ndarray | float = 1.0) -> np.ndarray:
+    """The mean of each group's finite values. NaN for a group with none."""
+    weights = np.where(np.isfinite(values), weights, 0)
+    return ratio(total(groups, np.where(weights > 0, values * weights, 0), size), total(groups, weights, size))
+
+
+def best(groups: np.ndarray, size: int, *values: np.ndarray) -> np.ndarray:
+    """The position of each group's largest value, or -1 if all are NaN. Later `values` break ties, then the order."""
+    rows = np.flatnonzero(~np.isnan(values[0]))[::-1]
+    rows = rows[np.lexsort([np.nan_to_num(each[rows], nan=-np.inf) for each in reversed(values)])]
+    found = np.full(size, -1)
+    found[groups[rows]] = rows
+    return found
+
+
+def pick(values: np.ndarray | pd.Series, positions: np.ndarray) -> np.ndarray:
+    """The values at these positions, and NaN or None for -1."""
+    values = np.asarray(values)
+    return np.append(values, np.array([None if values.dtype == object else np.nan]))[positions]
 
 
 def smallest(groups: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
@@ -107,3 +146,8 @@ def median(groups: np.ndarray, values: np.ndarray, size: int, weights: np.ndarra
 def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     """`top / bottom`, and NaN where `bottom` is not positive."""
     return np.divide(top, bottom, out=np.full(np.broadcast(top, bottom).shape, np.nan), where=bottom > 0)
+
+
+def beyond_rounding(deviation: np.ndarray, level: np.ndarray) -> np.ndarray:
+    """The deviations, with 0 for those that rounding could have caused in numbers of this `level`."""
+    return np.where(np.abs(deviation) <= _ROUNDING * np.abs(level) + _NOTHING, 0, deviation)

@@ -7,8 +7,7 @@ import pandas as pd
 import scipy
 
 from screening_assets.ingest.wells import well_position
-from screening_assets.stats.contrasts import MAD_TO_SD
-from screening_assets.stats.grouping import median, ratio, total
+from screening_assets.stats.grouping import MAD_TO_SD, median, ratio, total
 
 PLATE_FORMATS = ((2, 3), (3, 4), (4, 6), (6, 8), (8, 12), (16, 24), (32, 48))
 _CLIP_SD = 4

@@ -13,7 +13,7 @@ from screening_assets.errors import some
 from screening_assets.ingest.wells import ROW_LETTERS
 from screening_assets.stats.checks import CHECKS
 from screening_assets.stats.contrasts import compare_plate
-from screening_assets.stats.design import comparisons
+from screening_assets.stats.design import NO_CONTROLS, comparisons
 from screening_assets.stats.grouping import CONDITION, floats, group_rows, largest, members, ratio, total
 from screening_assets.stats.positions import (
     Pattern,
@@ -23,6 +23,7 @@ from screening_assets.stats.positions import (
     well_positions,
 )
 from screening_assets.stats.replicates import replicate_ids
+from screening_assets.stats.words import counted
 
 ALARM = 0.001
 ODD_CONTROL_SD = 4.0
@@ -56,12 +57,14 @@ def check_plate(
     """
     plate = items["plate"].iloc[0] if len(items) else None
     items = items[(items["role"] != "blank") & ~items["status"].isin(_WITHDRAWN)]
-    scores = replicates[(replicates["weight"] > 0) & (replicates["role"] != "blank") & replicates["score"].notna()]
+    tested = (replicates["weight"] > 0) & (replicates["transform"] != "share")
+    scores = replicates[tested & (replicates["role"] != "blank") & replicates["score"].notna()]
     verdicts = {
         "controls_present": _controls_present(items),
         "controls_agree": _controls_agree(scores),
         "objects_per_well": _objects_per_well(items, min_items),
         "focus": _focus(items, focus),
+        "outlines": _outlines(items),
         "flagged_share": _flagged_share(items),
         "edge_effect": _edge_effect(scores),
         "row_column_effect": _row_column_effect(scores),
@@ -86,6 +89,8 @@ def _controls_present(items: pd.DataFrame) -> Verdict:
     ok = (items["status"] == "ok").to_numpy()
     if lacking := [comparison for comparison in found if not ok[comparison.comparator_rows].any()]:
         why = lacking[0].reason or "Nothing usable was measured in the controls."
+        if why == NO_CONTROLS and "experiment" in items and items["experiment"].notna().all():
+            why += " Those of its experiment's other plates are used, if there are any, but plates differ."
         return False, f"Nothing to compare with for {_some(each.key['treatment'] for each in lacking)}. {why}"
     if not found and not (ok & (items["role"] == "control")).any():
         return False, "Nothing usable on the plate is mapped to a control or a treatment."
@@ -125,7 +130,7 @@ def _controls_agree(scores: pd.DataFrame) -> Verdict:
             trial = scores.assign(
                 role=roles, treatment=np.where(apart, label, names), unit=np.where(apart, "?", scores["unit"])
             )
-            tests = compare_plate(trial.assign(versus=None), tail_df=_CONTROL_TAIL_DF)
+            tests = compare_plate(trial.assign(versus=None), baseline=False, libraries=False, tail_df=_CONTROL_TAIL_DF)
             tests["shift"] = (tests["difference"] / tests["scale"]).abs()
             odd.append(
                 tests[
@@ -166,8 +171,20 @@ def _focus(items: pd.DataFrame, focus: pd.DataFrame | None) -> Verdict:
         return True, "Not applicable: the plate has no images."
     blurred = items[items["source"].isin(focus.loc[focus["blurred"], "source"])].drop_duplicates("source")
     if len(blurred):
-        return False, f"Out of focus: {len(blurred)} of {len(focus)} images, in {_some(_places(blurred))}."
+        return False, f"Out of focus: {len(blurred)} of {len(focus)} images, in {_some(_places(blurred))}." + (
+            " They are still used: `exclude` them if their outlines are wrong."
+            * bool((blurred["status"] == "ok").any())
+        )
     return True, "No image is much less sharp than the plate's sharper ones."
+
+
+def _outlines(items: pd.DataFrame) -> Verdict:
+    if files := set(items.loc[items["status"] == "not_outlined", "file"]):
+        return False, (
+            f"Something was not outlined in {counted(len(files), 'image')}: {_some(files)}. They count for nothing. "
+            "Look at their overlays; mend a few with `screening correct`, and train a model on them (docs/training.md)."
+        )
+    return True, "No image shows something that was not outlined."
 
 
 def _flagged_share(items: pd.DataFrame) -> Verdict:

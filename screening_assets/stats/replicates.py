@@ -1,25 +1,15 @@
 """From scores of items to scores of replicates: the well, else the dish."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from screening_assets.stats.grouping import CONDITION, floats, group_rows, ratio, total
+from screening_assets.stats.baseline import first_scans, partners_at_baseline
+from screening_assets.stats.grouping import CONDITION, floats, group_rows, mean, ratio, total, with_columns
+from screening_assets.stats.readouts import ABOUT, Readout
 
-_KEY = ["plate", *CONDITION, "role", "versus"]
-
-
-@dataclass(frozen=True)
-class Readout:
-    """A column of scores on which conditions are compared."""
-
-    name: str
-    weight: float = 1.0
-    """Its share of the hit test, relative to the other readouts. At 0 it is reported but never makes a hit."""
-    per_replicate: bool = False
-    """The score belongs to the whole well, as a cell count does, and is repeated on its rows of any status."""
+_KEY = ["plate", "experiment", *CONDITION, "role", "versus", "protocol"]
 
 
 def replicate_ids(items: pd.DataFrame) -> np.ndarray:
@@ -27,45 +17,72 @@ def replicate_ids(items: pd.DataFrame) -> np.ndarray:
     return _group_replicates(items)[0]
 
 
-def _group_replicates(items: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+def _group_replicates(items: pd.DataFrame, *, also: Sequence[str] = ()) -> tuple[np.ndarray, np.ndarray]:
     dish = pd.factorize(items["dish"].to_numpy(), sort=True)[0] + 1
-    return group_rows(items, ["plate", *CONDITION, "role", "well"], np.where(items["well"].isna(), dish, 0))
+    keys = ["plate", *CONDITION, "role", "well", *(name for name in ("experiment", *also) if name in items)]
+    return group_rows(items, keys, np.where(items["well"].isna(), dish, 0))
 
 
 def summarise_replicates(items: pd.DataFrame, readouts: Sequence[Readout]) -> pd.DataFrame:
     """Average each readout over each replicate's usable items, a specimen's measurements counting once.
 
     Returns a row per replicate, time point and readout, with the number of items `n`, their mean `score` and their
-    `sd`. A replicate with nothing usable keeps its rows, with n = 0.
+    `sd`, and the `baseline` that the same specimens, or else the same well, had before treatment. A replicate with
+    nothing usable keeps its rows, with n = 0. Items that differ in a column `protocol` are never averaged.
     """
     mapped = items["role"].notna().to_numpy() & items["treatment"].notna().to_numpy()
     items = items if mapped.all() else items[mapped]
-    replicate, first = _group_replicates(items)
-    specimen, replicate_of_specimen = specimen_ids(items, replicate)
-    ok = (items["status"] == "ok").to_numpy()
+    replicate, first = _group_replicates(items, also=["protocol"])
+    specimen, owner = specimen_ids(items, replicate)
+    keys = with_columns(items.iloc[first], ["experiment", "protocol", "replicate"])
+    keys = keys[[*_KEY, "well", "dish", "replicate"]].reset_index(drop=True)
+    same_well, same_specimen = _earlier(items, keys, specimen, owner)
+    ok, size = (items["status"] == "ok").to_numpy(), len(first)
 
-    summaries = np.empty((3, len(first), len(readouts)))
+    summaries = np.full((4, size, len(readouts)), np.nan)
     for column, readout in enumerate(readouts):
         values = floats(items, readout.name) if readout.name in items else np.full(len(items), np.nan)
         if readout.per_replicate:
-            n, score = _average(replicate, values, len(first))
-            summaries[:, :, column] = np.minimum(n, 1), score, np.full(len(first), np.nan)
+            score = mean(replicate, values, size)
+            summaries[:2, :, column] = np.isfinite(score), score
         else:
-            values = _average(specimen, np.where(ok, values, np.nan), len(replicate_of_specimen))[1]
-            n, score = _average(replicate_of_specimen, values, len(first))
-            spread = _average(replicate_of_specimen, (values - score[replicate_of_specimen]) ** 2, len(first))[1]
-            summaries[:, :, column] = n, score, np.sqrt(ratio(spread * n, n - 1))
+            values = mean(
+                specimen, values if readout.transform == "share" else np.where(ok, values, np.nan), len(owner)
+            )
+            n, score = total(owner, np.isfinite(values), size), mean(owner, values, size)
+            spread = mean(owner, (values - score[owner]) ** 2, size)
+            summaries[:3, :, column] = n, score, np.sqrt(ratio(spread * n, n - 1))
+            if readout.transform != "share":
+                summaries[3, :, column] = score - mean(owner, values - np.append(values, np.nan)[same_specimen], size)
+        paired = summaries[3, :, column]
+        summaries[3, :, column] = np.where(np.isnan(paired), np.append(score, np.nan)[same_well], paired)
 
-    keys = items[[*_KEY, "well", "dish"]].iloc[np.repeat(first, len(readouts))].reset_index(drop=True)
     in_well = keys["well"].notna().to_numpy()
-    return keys[_KEY].assign(
-        replicate=np.where(in_well, "well", "dish").astype(object),
-        replicate_id=np.where(in_well, keys["well"], keys["dish"]),
-        readout=np.tile(np.array([readout.name for readout in readouts], object), len(first)),
-        weight=np.tile([float(readout.weight) for readout in readouts], len(first)),
-        n=summaries[0].ravel().astype(np.int64),
-        score=summaries[1].ravel(),
-        sd=summaries[2].ravel(),
+    keys["replicate"] = np.where(keys["replicate"].notna(), keys["replicate"], np.where(in_well, "well", "dish"))
+    keys["replicate_id"] = np.where(in_well, keys.pop("well"), keys.pop("dish"))
+    about = pd.DataFrame([readout.about() for readout in readouts], columns=ABOUT)
+    return pd.DataFrame(
+        {name: np.repeat(keys[name].to_numpy(), len(readouts)) for name in keys}
+        | {name: np.tile(about[name].to_numpy(), size) for name in ABOUT}
+        | {"n": summaries[0].ravel().astype(np.int64)}
+        | {name: values.ravel() for name, values in zip(("score", "sd", "baseline"), summaries[1:], strict=True)}
+    )
+
+
+def _earlier(
+    items: pd.DataFrame, keys: pd.DataFrame, specimen: np.ndarray, owner: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each replicate and for each specimen, the position of the same one before treatment, or -1."""
+    at_start = first_scans(keys)
+    if not at_start.any():
+        return np.full(len(keys), -1), np.full(len(owner), -1)
+    dish = np.where(keys["well"].isna(), group_rows(keys, ["dish", "treatment", "dose"])[0], 0)
+    place = group_rows(keys, ["plate", "experiment", "group", "well"], dish)[0]
+    marks = np.zeros(len(owner), np.int64)
+    marks[specimen] = pd.factorize(items["specimen"].to_numpy())[0] + 1
+    return (
+        np.where(keys["well"].notna(), partners_at_baseline(place, at_start), -1),
+        np.where(marks > 0, partners_at_baseline(place[owner] * (marks.max() + 1) + marks, at_start[owner]), -1),
     )
 
 
@@ -76,9 +93,3 @@ def specimen_ids(items: pd.DataFrame, replicate: np.ndarray) -> tuple[np.ndarray
         return np.arange(len(items)), replicate
     specimen, first = group_rows(items, [], replicate, np.where(marks < 0, len(items) + np.arange(len(items)), marks))
     return specimen, replicate[first]
-
-
-def _average(groups: np.ndarray, values: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-    usable = np.isfinite(values)
-    n = total(groups, usable, size)
-    return n, ratio(total(groups, np.where(usable, values, 0), size), n)

@@ -1,25 +1,29 @@
-"""Pooling variance over a plate, so that three wells can show an effect.
+"""The residual mean squares of an analysis of variance, and which conditions they are pooled over.
 
-A drug can make its wells very variable, or (by killing them) very alike. Neither may set the yardstick for the other
-conditions. So a comparison borrows freely only from conditions that resemble its controls; from those that moved, and
-from other groups, it borrows only when that does not lower its variance, nor raise it implausibly.
+The textbook pools over all conditions. But a drug that works can make its wells erratic or, by killing them, all
+alike, and neither says how an inert drug varies. So each treatment is tested against the mean square of its
+comparator, its own doses and the conditions that did not respond, less those whose variance is an outlier.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import scipy
 
-from screening_assets.stats.grouping import median, ratio, total
+from screening_assets.stats.grouping import beyond_rounding, mean, median, ratio, total
+
+ENOUGH_DF = 4
+"""With fewer degrees of freedom than this, other treatments are pooled even if they responded."""
 
 # Tail probabilities of F tests.
-_ODD_IF_MOVED = 0.01
-_ODD_IF_UNMOVED = 1e-4
-_QUIETER_LENDERS = 0.05
-_NOISIER_LENDERS = 0.02
-_ERRATIC_CONDITION = 0.01
+_OUTLIER = 0.001
+_UNLIKE_RESPONDER = 0.005
+_UNLIKE_RESPONDERS = 0.05
+_ERRATIC = 0.01
+
 _MEDIAN_EFFICIENCY = 0.5
-_LEAST_VOTE_DF = 4
+_BACKFITS = 8
 
 
 @dataclass(frozen=True)
@@ -33,105 +37,162 @@ class Spread:
     def variance(self) -> np.ndarray:
         return ratio(self.squares, self.df)
 
-    def __getitem__(self, index: np.ndarray) -> "Spread":
+    def __getitem__(self, index: np.ndarray | slice) -> "Spread":
         return Spread(self.squares[index], self.df[index])
 
     def __add__(self, other: "Spread") -> "Spread":
         return Spread(self.squares + other.squares, self.df + other.df)
 
     def __sub__(self, other: "Spread") -> "Spread":
-        return Spread(np.maximum(self.squares - other.squares, 0), self.df - other.df)
+        df = np.round(self.df - other.df, 9)
+        squares = self.squares - other.squares
+        return Spread(np.where(squares > 1e-12 * self.squares, squares, 0), df).only(df > 0)
 
     def only(self, mask: np.ndarray) -> "Spread":
         """The same where `mask` holds, and nothing elsewhere."""
         return Spread(np.where(mask, self.squares, 0), np.where(mask, self.df, 0))
 
-    def choose(self, mask: np.ndarray, other: "Spread") -> "Spread":
-        """The same where `mask` holds, and `other` elsewhere."""
-        return self.only(mask) + other.only(~mask)
+    def summed(self, groups: np.ndarray, size: int) -> "Spread":
+        """The total of each group."""
+        return Spread(total(groups, self.squares, size), np.round(total(groups, self.df, size), 9))
 
-    def summed(self, groups: np.ndarray) -> "Spread":
-        """For each element, the total of its group."""
-        return Spread(total(groups, self.squares, 0), total(groups, self.df, 0))[groups]
-
-    def exceeds(self, other: "Spread", level: float | np.ndarray) -> np.ndarray:
+    def exceeds(self, other: "Spread", level: float) -> np.ndarray:
         """Whether this variance is significantly the larger one. False where either is unknown."""
         mine, theirs = self.variance, other.variance
-        return ((theirs == 0) & (mine > 0)) | (scipy.special.fdtrc(self.df, other.df, ratio(mine, theirs)) < level)
+        found = (theirs == 0) & (mine > 0)
+        ask = np.flatnonzero((mine > theirs) & (theirs > 0))
+        found[ask] = scipy.special.fdtrc(self.df[ask], other.df[ask], mine[ask] / theirs[ask]) < level
+        return found
+
+    def unlike(self, other: "Spread", level: float) -> np.ndarray:
+        """Whether either variance exceeds the other."""
+        return self.exceeds(other, level) | other.exceeds(self, level)
+
+    def typical(self, groups: np.ndarray, size: int) -> np.ndarray:
+        """Each group's variance, from the median of its elements' so that outliers do not count."""
+        distinct, position = np.unique(np.round(self.df, 3), return_inverse=True)
+        unbiased = ratio(self.squares, scipy.special.chdtri(distinct, 0.5)[position])
+        return median(groups, unbiased, size, np.ceil(np.sqrt(self.df)))
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """Residuals from `arm + block`, where the blocks' effects were fitted to the arms of a *base* alone.
+
+    Other arms are added to the sum of squares by least squares' updating formula, which is exact in a balanced design.
+    """
+
+    arm: np.ndarray
+    block: np.ndarray
+    weight: np.ndarray
+    residual: np.ndarray
+    df: np.ndarray
+    base_weight: np.ndarray
+    """The base's weight in each residual's block."""
+    base: Spread
+    """For each family."""
+    within: Spread
+    """For each arm, the squares within its cells, which no block's effect touches."""
+
+    def added(self, sets: np.ndarray) -> Spread:
+        """What the arms of each set add to the base. `sets` has a number for each arm, or -1 for none."""
+        size, rows = len(sets), np.flatnonzero(sets[self.arm] >= 0)
+        within = self.within.only(sets >= 0).summed(np.maximum(sets, 0), size)
+        if not len(rows):
+            return within
+        owner, weighted = sets[self.arm[rows]], (self.weight * self.residual)[rows]
+        group = np.unique(owner * (self.block.max() + 1) + self.block[rows], return_inverse=True)[1]
+        refit = total(group, weighted, 0)[group] / (total(group, self.weight[rows], 0)[group] + self.base_weight[rows])
+        return within + Spread(weighted * (self.residual[rows] - refit), self.df[rows]).summed(owner, size)
+
+    def of_each_arm(self, in_base: np.ndarray) -> Spread:
+        """What each arm adds to the base, or to the rest of the base."""
+        others = self.base_weight - np.where(in_base[self.arm], self.weight, 0)
+        factor = np.where(in_base[self.arm], ratio(self.base_weight, others), others / (others + self.weight))
+        spread = Spread(self.weight * self.residual**2 * factor, self.df).only(others > 1e-9 * self.base_weight)
+        return self.within + spread.summed(self.arm, len(in_base))
+
+
+@dataclass(frozen=True)
+class TwoWay:
+    """Differences from the comparator, classed by level and by block. Every block holds the comparator, as a 0."""
+
+    difference: np.ndarray
+    weight: np.ndarray
+    arm: np.ndarray
+    level: np.ndarray
+    block: np.ndarray
+    is_comparator: np.ndarray
+    within: Spread
+    family: np.ndarray
+    """Each arm's."""
+
+    def residuals(self, in_base: np.ndarray) -> Residuals:
+        """Fit the two factors in turn. In a balanced design, the first round is already the least-squares fit."""
+        n_families = self.family.max(initial=-1) + 1
+        base = self.within.only(in_base).summed(self.family, n_families)
+        # A level that is in a single block fits exactly.
+        rows = np.flatnonzero(np.bincount(self.level)[self.level] > 1)
+        values, weight, arm, level, block = (
+            each[rows] for each in (self.difference, self.weight, self.arm, self.level, self.block)
+        )
+        fitting, effect = weight * in_base[arm], np.zeros(len(rows))
+        for _ in range(_BACKFITS if len(rows) else 0):
+            effect = mean(block, values - mean(level, values - effect, 0, weight)[level], 0, fitting)[block]
+        residual = beyond_rounding(values - effect - mean(level, values - effect, 0, weight)[level], values)
+        df = 1 - 1 / np.bincount(level)[level]
+        # The blocks' effects cost as many degrees of freedom as the comparator has.
+        counted = Spread(weight * residual**2, df * ~self.is_comparator[rows]).only(in_base[arm])
+        base += counted.summed(self.family[arm], n_families)
+        return Residuals(arm, block, weight, residual, df, total(block, fitting, 0)[block], base, self.within)
 
 
 @dataclass(frozen=True)
 class Pooled:
-    """The variances behind each comparison of a condition with its comparator."""
+    """The mean squares behind each arm's test."""
 
-    own: Spread
-    """The condition alone."""
     common: Spread
-    """The condition, its comparator and what they borrow."""
-    quiet: Spread
-    """The same without the condition."""
-    yardstick: Spread
-    """The comparator and the whole plate: the same for every condition that has this comparator."""
+    own: Spread
+    rest: Spread
+    """`common` without the arm."""
     erratic: np.ndarray
-    """The condition varies far more than `quiet`."""
+    """The arm varies far more than `rest`."""
+    quiet: Spread
+    """For each family, its comparator and the conditions that did not respond."""
+    whole: Spread
+    """For each family, all its arms but the outliers."""
 
 
-@dataclass(frozen=True)
-class Lenders:
-    """Where each element may find more degrees of freedom."""
+def pool(
+    residuals_from: Callable[[np.ndarray], Residuals],
+    *,
+    family: np.ndarray,
+    series: np.ndarray,
+    responds: np.ndarray,
+    is_comparator: np.ndarray,
+) -> Pooled:
+    """Pool the mean squares for each arm, as the module says."""
+    in_base = ~responds
+    residuals = residuals_from(in_base)
+    own, n_families = residuals.of_each_arm(in_base), len(residuals.base.df)
+    df = _MEDIAN_EFFICIENCY * residuals.base.df
+    typical = Spread(own.only(in_base).typical(family, n_families) * df, df)[family]
+    if (outlier := in_base & ~is_comparator & own.exceeds(typical, _OUTLIER)).any():
+        in_base = in_base & ~outlier
+        residuals = residuals_from(in_base)
+        own = residuals.of_each_arm(in_base)
 
-    block: np.ndarray
-    """Its readout, plate and time."""
-    stratum: np.ndarray
-    """The same, and its group."""
-    lends: np.ndarray
-    moved: np.ndarray
-    """On some readout, its mean is clearly not that of its controls."""
-
-    def in_line(self, spread: Spread) -> np.ndarray:
-        """Which lenders have a variance that is typical of their block."""
-        # Wells that are exactly alike are saturated, and say nothing on the noise of the others.
-        varying = self.lends & (spread.squares > 0)
-        unbiased = np.where(varying, ratio(spread.squares, scipy.special.chdtri(spread.df, 0.5)), np.nan)
-        middle = median(self.block, unbiased, self.block.max(initial=-1) + 1, np.ceil(np.sqrt(spread.df)))[self.block]
-        df = spread.only(varying).summed(self.block).df * _MEDIAN_EFFICIENCY
-        # Scores have heavy tails, so an odd variance in a condition that did not move is more likely chance.
-        level = np.where(self.moved, _ODD_IF_MOVED, _ODD_IF_UNMOVED)
-
-        def like(other: Spread) -> np.ndarray:
-            return varying & ~spread.exceeds(other, level) & ~other.exceeds(spread, level)
-
-        kept = spread.only(like(Spread(middle * df, df)))
-        return like(kept.summed(self.block) - kept)
-
-
-def pool(spread: Spread, lenders: Lenders, *, own: np.ndarray, comparator: np.ndarray) -> Pooled:
-    """Pool `spread` for each pair of elements `own` and `comparator`."""
-    lent = spread.only(lenders.in_line(spread))
-    unmoved = lent.only(~lenders.moved)
-    together = lenders.stratum[own] == lenders.stratum[comparator]
-    near = unmoved.summed(lenders.stratum)[comparator] - unmoved[comparator]
-    far = lent.summed(lenders.block)[comparator] - lent[comparator] - near
-    own_near = unmoved[own].only(together)
-    other_near, other_far = near - own_near, far - (lent[own] - own_near)
-    quiet = _borrow(spread[comparator], other_near, other_far)
-    return Pooled(
-        own=spread[own],
-        common=_borrow(spread[own] + spread[comparator], other_near, other_far),
-        quiet=quiet,
-        yardstick=_borrow(spread[comparator], near, far),
-        erratic=spread[own].exceeds(quiet, _ERRATIC_CONDITION),
-    )
-
-
-def _borrow(base: Spread, near: Spread, far: Spread) -> Spread:
-    base = base + near.only((near.df > 0) & ~base.exceeds(near, _QUIETER_LENDERS))
-    unlike = (far.variance < base.variance) | (far.exceeds(base, _NOISIER_LENDERS) & (base.squares > 0))
-    # A variance that only happens to look alike must not outvote the comparison's own.
-    vote = np.fmin(ratio(np.maximum(base.df, _LEAST_VOTE_DF), far.df), 1)
-    return base + Spread(far.squares * vote, far.df * vote).only((far.df > 0) & ~unlike)
+    quiet = residuals.base[family]
+    joins = responds & ~own.unlike(quiet, _UNLIKE_RESPONDER)
+    common = quiet + residuals.added(np.where(joins, series, -1))[series]
+    whole = residuals.base + residuals.added(np.where(joins, family, -1))[:n_families]
+    others = whole[family] - common
+    common += others.only((common.df < ENOUGH_DF) & ~others.unlike(common, _UNLIKE_RESPONDERS))
+    rest = common - own.only(in_base | joins)
+    return Pooled(common, own, rest, own.exceeds(rest, _ERRATIC), residuals.base, whole)
 
 
 def satterthwaite(first: np.ndarray, first_df: np.ndarray, second: np.ndarray, second_df: np.ndarray) -> np.ndarray:
     """Degrees of freedom of the sum of two variance estimates."""
-    return ratio((first + second) ** 2, ratio(first**2, first_df) + ratio(second**2, second_df))
+    parts = (np.where(part == 0, 0, ratio(part**2, df)) for part, df in ((first, first_df), (second, second_df)))
+    return ratio((first + second) ** 2, sum(parts))  # type: ignore[arg-type]

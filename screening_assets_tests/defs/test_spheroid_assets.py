@@ -25,7 +25,7 @@ def plate_folder(study, name):
 
 def write_table(study, name, conditions, seed):
     items = truth.simulate_plates([conditions], rng=np.random.default_rng(seed), per_dish=10)
-    items[["treatment", "dose", "unit", "dish", *FEATURE_NAMES]].to_csv(
+    items.filter(["treatment", "dose", "unit", "dish", *FEATURE_NAMES]).to_csv(
         plate_folder(study, name) / "features.csv", index=False
     )
     return items

@@ -10,7 +10,7 @@ ASSAY = Assay(
     package=__name__,
     title="AFM",
     settings=AfmSettings,
-    tables=(*curve_tables.TABLES, *results.tables("afm"), *tables.TABLES),
+    tables=(*curve_tables.TABLES, *results.tables("afm", scored_by="cluster_assignments"), *tables.TABLES),
     items=curve_tables.MAXWELL_FITS,
     item_name="hold",
     specimens=tables.CELLS,

@@ -7,7 +7,9 @@ import pandas as pd
 from screening_assets.assays.afm import ASSAY, curve_assets, tables
 from screening_assets.assays.afm.curve_tables import FITTED, MAXWELL_FITS
 from screening_assets.assays.afm.settings import MAP_KEYS
-from screening_assets.assays.results.assets import result_recipes
+from screening_assets.assays.results.assets import result_recipes, scored_tables
+from screening_assets.assays.results.extension import Extension, Tables, own_rows
+from screening_assets.assays.results.tables import SCORING_KEYS
 from screening_assets.planning.asset import Output, asset
 from screening_assets.planning.step import Step
 from screening_assets.study.reading import further_columns
@@ -48,10 +50,9 @@ def som_codebooks(step: Step) -> Output:
     return Output(named, _notes(fitted), None if fitted.nodes.empty else lambda: afm_maps.codebook(fitted).png)
 
 
-@asset("afm", "plate", reads=[*_FITS, "study_som"], settings=["dish_variance"], version=2)
+@asset("afm", "plate", reads=[*_FITS, "study_som"], settings=SCORING_KEYS, version=3)
 def cluster_assignments(step: Step) -> Output:
     """Each cell's node and cluster on the study's map, the plate's outliers, and each dish's mean properties."""
-    from screening_assets import stats
     from screening_assets.assays.afm import map_figures as afm_maps
     from screening_assets.mechanics import population
 
@@ -63,27 +64,18 @@ def cluster_assignments(step: Step) -> Output:
         {
             tables.CLUSTER_ASSIGNMENTS: population.label_holds(holds, cells),
             tables.CELLS: cells,
-            tables.REPLICATES: replicates,
-            tables.CONTRASTS: stats.compare_plate(replicates, dish_variance=step.settings.dish_variance),
+            **scored_tables(step, replicates),
         },
         {"cells": len(cells), "outliers": int((cells["status"] == "outlier").sum())},
         None if saved.nodes.empty else lambda: afm_maps.counts(saved, cells).png,
     )
 
 
-@asset("afm", "treatment", reads=["cluster_assignments", "plate_map"], settings=[])
-def effects(step: Step) -> Output:
-    """How much the treatment changed each property at each dose, against matched controls, and how sure that is."""
-    from screening_assets import stats
+def _fold_changes(step: Step, found: Tables) -> Tables:
     from screening_assets.mechanics import population
-    from screening_assets.report.figures.treatment import treatment_picture
 
-    contrasts = step.own_rows(tables.CONTRASTS)
-    readouts = stats.combine_readouts(contrasts)
-    folds = population.fold_changes(readouts)
-    tested = population.with_stiffness_fold(stats.combine_plates(contrasts), folds)
-    saved = {tables.EFFECTS: tested, tables.READOUT_EFFECTS: readouts, tables.FOLD_CHANGES: folds}
-    return Output(saved, picture=lambda: treatment_picture(tested).png)
+    folds = population.fold_changes(own_rows(step, "readout_effects"))
+    return {"effects": population.with_stiffness_fold(found["effects"], folds), "fold_changes": folds}
 
 
 @asset("afm", "study", reads=["cluster_assignments", "plate_map"], settings=[])
@@ -117,7 +109,6 @@ RECIPES = [
     study_som,
     som_codebooks,
     cluster_assignments,
-    effects,
     properties_by_treatment,
-    *result_recipes(ASSAY),
+    *result_recipes(ASSAY, effects=[Extension(_fold_changes)]),
 ]

@@ -156,8 +156,7 @@ STIFFNESS_FOLD = (
     Column("e_inst_fold_low", "float", "The lower end of its 95% interval."),
     Column("e_inst_fold_high", "float", "The upper end."),
 )
-REPLICATES, CONTRASTS = results.replicates("afm"), results.contrasts("afm")
-EFFECTS, READOUT_EFFECTS = results.effects("afm", *STIFFNESS_FOLD), results.readout_effects("afm")
+EFFECTS = results.effects("afm", *STIFFNESS_FOLD)
 
 TABLES = (
     STUDY_SOM,
@@ -171,6 +170,5 @@ TABLES = (
     CLUSTERS_BY_TREATMENT,
     PROPERTIES_BY_CLUSTER,
     EFFECTS,
-    READOUT_EFFECTS,
     FOLD_CHANGES,
 )

@@ -11,7 +11,7 @@ ASSAY = Assay(
     package=__name__,
     title="Cells",
     settings=CellSettings,
-    tables=(*imaging.tables("cell"), *results.tables("cell"), *tables.TABLES),
+    tables=(*imaging.tables("cell"), *results.tables("cell", scored_by="anomalies"), *tables.TABLES),
     items=tables.FEATURES,
     item_name="cell",
     files=imaging.images_table("cell"),

@@ -8,6 +8,8 @@ import pandas as pd
 from screening_assets.assays.cell import ASSAY, tables
 from screening_assets.assays.imaging.assets import imaging_recipes
 from screening_assets.assays.results.assets import result_recipes
+from screening_assets.assays.results.extension import Extension, Tables, own_rows
+from screening_assets.assays.results.tables import SCORING_KEYS
 from screening_assets.planning.asset import Output, asset
 from screening_assets.planning.step import Step
 from screening_assets.study.reading import concatenate
@@ -16,7 +18,7 @@ _CELLS = ["features", "plate_map"]
 _PDS = ["focused_pds", "unit_space"]
 
 
-@asset("cell", "plate", reads=_CELLS, settings=[])
+@asset("cell", "plate", reads=_CELLS, settings=[], version=2)
 def unit_space(step: Step) -> Output:
     """What a normal cell looks like on this plate, learnt from the controls (or from each `versus`)."""
     from screening_assets import focus
@@ -26,12 +28,12 @@ def unit_space(step: Step) -> Output:
     return Output({tables.UNIT_SPACE: spaces}, {"parameters left out": left_out})
 
 
-@asset("cell", "plate", reads=[*_CELLS, "unit_space"])
+@asset("cell", "plate", reads=[*_CELLS, "unit_space"], settings=["seed", "top_fraction", *SCORING_KEYS], version=2)
 def anomalies(step: Step) -> Output:
     """How far each cell is from normal, whether it is among the most unusual, and how each well scores."""
     from screening_assets import focus
 
-    options = step.settings.model_dump(include={"top_fraction", "dish_variance"})
+    options = step.settings.model_dump(include={"top_fraction", *SCORING_KEYS})
     scored = focus.score_plate(step.read(tables.FEATURES), step.read(tables.UNIT_SPACE), **options)
     distances = focus.distance_percentiles(scored)
     return Output(
@@ -61,15 +63,17 @@ def focused_pds(step: Step) -> Output:
     return Output({tables.FOCUSED_PDS: concatenate(tables.FOCUSED_PDS, own)})
 
 
-@asset("cell", "treatment", reads=["anomalies", "plate_map"], settings=[])
-def effects(step: Step) -> Output:
-    """Whether the treatment changed the cells at each dose, what share responded, and which parameters moved."""
+def _describe_responses(step: Step, found: Tables) -> Tables:
     from screening_assets import focus
-    from screening_assets.report.figures.treatment import treatment_picture
 
-    tested, by_readout = focus.estimate_effects(step.own_rows(tables.CONTRASTS))
-    saved = {tables.EFFECTS: tested, tables.READOUT_EFFECTS: by_readout}
-    return Output(saved, picture=lambda: treatment_picture(tested).png)
+    by_readout, contrasts = own_rows(step, "readout_effects"), step.own_rows(tables.CONTRASTS)
+    return {"effects": focus.describe_responses(found["effects"], by_readout, contrasts)}
+
+
+def _say_responses(step: Step, found: Tables) -> Tables:
+    from screening_assets import focus
+
+    return dict(zip(("hits", "treatments"), focus.say_responses(found["hits"], found["treatments"]), strict=True))
 
 
 @asset("cell", "study", reads=_PDS, settings=[])
@@ -121,8 +125,12 @@ RECIPES = [
     unit_space,
     anomalies,
     focused_pds,
-    effects,
     profiles,
     classifier,
-    *result_recipes(ASSAY, fewest_items=100),
+    *result_recipes(
+        ASSAY,
+        fewest_items=100,
+        effects=[Extension(_describe_responses, reads=["anomalies"])],
+        hits=[Extension(_say_responses)],
+    ),
 ]

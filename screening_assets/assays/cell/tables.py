@@ -217,14 +217,19 @@ PREDICTIONS = Table(
 )
 
 _RESPONSE = (
-    Column("responding_fraction", "float", "The share of cells that left the comparator's usual range."),
+    Column("responding_fraction", "float", "The share of cells in a responding sub-population."),
     Column("responding_low", "float", "Lower end of its 95% interval."),
     Column("responding_high", "float", "Upper end of its 95% interval."),
     Column("moved", "text", "The parameters whose mean rose (↑) or fell (↓), the clearest first."),
+    Column("response", "text", "all cells, sub-population, fewer cells or unclear. Null where nothing changed."),
 )
-REPLICATES, CONTRASTS = results.replicates("cell"), results.contrasts("cell")
+_MIXTURE = (
+    Column("fraction", "float", "The share of responders, if the condition's cells on this plate are a mixture."),
+    Column("fraction_se", "float", "Its standard error."),
+    Column("mixture_evidence", "float", "The log likelihood of that mixture, less that of a shift of all cells."),
+)
+REPLICATES, CONTRASTS = results.replicates("cell", "anomalies"), results.contrasts("cell", "anomalies", *_MIXTURE)
 EFFECTS, HITS = results.effects("cell", *_RESPONSE), results.hits("cell", *_RESPONSE)
-READOUT_EFFECTS = results.readout_effects("cell")
 
 TABLES = (
     FEATURES,
@@ -240,6 +245,6 @@ TABLES = (
     CLASSIFIER,
     PREDICTIONS,
     EFFECTS,
-    READOUT_EFFECTS,
+    CONTRASTS,
     HITS,
 )

@@ -176,7 +176,6 @@ def _save_outlines(job: ImageJob, view: "View | None", labels: np.ndarray, assay
 
 def measure_images(jobs: Sequence[ImageJob], *, assay: str, **options: Any) -> pd.DataFrame:
     """The features of the objects in each stored mask."""
-    from screening_assets.morphology.appearance import APPEARANCE
     from screening_assets.morphology.cells import measure_cells
     from screening_assets.morphology.spheroids import measure_spheroids
     from screening_assets.segmentation.mask_file import read_labels, read_notes
@@ -190,7 +189,6 @@ def measure_images(jobs: Sequence[ImageJob], *, assay: str, **options: Any) -> p
                 notes = read_notes(job.mask)
                 appearance, cut = dict(notes.get("appearance", ())), notes.get("cut", ())
                 frame = measure_spheroids(labels, pixel_size_um=size, appearance=appearance, cut=cut, **options)
-                frame = frame.drop(columns=["diameter", "volume", *APPEARANCE])
             elif job.image:
                 view = _view(job)
                 cut = view.cut_objects(labels) if labels.shape == view.whole.shape else ()

@@ -11,7 +11,7 @@ ASSAY = Assay(
     package=__name__,
     title="Spheroids",
     settings=SpheroidSettings,
-    tables=(*imaging.tables("spheroid"), *results.tables("spheroid"), *tables.TABLES),
+    tables=(*imaging.tables("spheroid"), *results.tables("spheroid", scored_by="cluster_assignments"), *tables.TABLES),
     items=tables.FEATURES,
     item_name="spheroid",
     files=imaging.images_table("spheroid"),

@@ -2,9 +2,12 @@
 
 from typing import TYPE_CHECKING
 
+import pandas as pd
+
 from screening_assets.assays.imaging.assets import imaging_recipes
-from screening_assets.assays.results import tables as results
-from screening_assets.assays.results.assets import result_recipes
+from screening_assets.assays.results.assets import result_recipes, scored_tables
+from screening_assets.assays.results.extension import Extension, Tables
+from screening_assets.assays.results.tables import SCORING_KEYS
 from screening_assets.assays.spheroid import ASSAY, tables
 from screening_assets.planning.asset import Output, asset
 from screening_assets.planning.step import Step
@@ -20,14 +23,14 @@ _MODEL_TABLES = {
     "controls": tables.CLUSTER_CONTROLS,
     "members": tables.CLUSTER_MEMBERS,
 }
-_REPLICATES, _CONTRASTS = results.replicates("spheroid"), results.contrasts("spheroid")
 
 
 @asset(
     "spheroid",
     "study",
     reads=["features", "plate_map"],
-    settings=["seed", "reference_plates", "noncircular_clusters", "resolution", "repeats"],
+    settings=["seed", "reference_plates", "noncircular_clusters", "resolution", "repeats", "features"],
+    version=2,
     reference=True,
 )
 def cluster_model(step: Step) -> Output:
@@ -38,7 +41,7 @@ def cluster_model(step: Step) -> Output:
     items, settings = step.read(tables.FEATURES), step.settings
     model = heteroid.fit_clusters(
         items,
-        further=further_columns(tables.FEATURES, items),
+        further=_further(step, items),
         noncircular=settings.noncircular_clusters,
         resolution=settings.resolution,
         repeats=settings.repeats,
@@ -52,7 +55,7 @@ def cluster_model(step: Step) -> Output:
     )
 
 
-@asset("spheroid", "study", reads=["cluster_model"], settings=["seed", "umap"])
+@asset("spheroid", "study", reads=["cluster_model"], settings=["seed", "umap"], version=2)
 def embedding(step: Step) -> Output:
     """A map (UMAP) on which spheroids of like shape lie close together. It is for looking at: no result rests on it."""
     from screening_assets import heteroid
@@ -64,10 +67,16 @@ def embedding(step: Step) -> Output:
     )
 
 
-@asset("spheroid", "plate", reads=["features", "plate_map", "cluster_model"], settings=["dish_variance", "objects"])
+@asset(
+    "spheroid",
+    "plate",
+    reads=["features", "plate_map", "cluster_model"],
+    settings=[*SCORING_KEYS, "objects", "features"],
+    version=2,
+)
 def cluster_assignments(step: Step) -> Output:
     """Which kind of shape each spheroid has, and how each condition compares with the plate's controls."""
-    from screening_assets import heteroid, stats
+    from screening_assets import heteroid
     from screening_assets.assays.spheroid import figures
 
     items, model, dish_variance = step.read(tables.FEATURES), _model(step), step.settings.dish_variance
@@ -78,37 +87,36 @@ def cluster_assignments(step: Step) -> Output:
     replicates = heteroid.summarise_plate(
         items,
         cluster=assigned["cluster"] if len(counts) else None,
-        further=further_columns(tables.FEATURES, items),
+        further=_further(step, items),
         count_objects=step.settings.objects == "each",
     )
     return Output(
         {
             tables.CLUSTER_ASSIGNMENTS: assigned,
             tables.CLUSTER_COUNTS: counts,
-            _REPLICATES: replicates,
-            _CONTRASTS: stats.compare_plate(replicates, dish_variance=dish_variance),
+            **scored_tables(step, replicates),
         },
         picture=lambda: figures.cluster_sizes(assigned).png,
     )
 
 
-@asset("spheroid", "treatment", reads=["plate_map", "cluster_assignments"], settings=[])
-def effects(step: Step) -> Output:
-    """How far the treatment changed the spheroids' shape and size at each dose, and into which kinds of shape."""
-    from screening_assets import heteroid, stats
-    from screening_assets.report.figures.treatment import treatment_picture
+def _proportions(step: Step, found: Tables) -> Tables:
+    from screening_assets import heteroid
 
-    contrasts = step.own_rows(_CONTRASTS)
     proportions = heteroid.estimate_proportions(step.own_rows(tables.CLUSTER_COUNTS))
-    tested = heteroid.add_roundest_shares(stats.combine_plates(contrasts), proportions)
-    return Output(
-        {
-            tables.EFFECTS: tested,
-            tables.READOUT_EFFECTS: stats.combine_readouts(contrasts),
-            tables.PROPORTIONS: proportions,
-        },
-        picture=lambda: treatment_picture(tested).png,
-    )
+    return {"effects": heteroid.add_roundest_shares(found["effects"], proportions), "proportions": proportions}
+
+
+def _treatment_differences(step: Step, found: Tables) -> Tables:
+    from screening_assets import heteroid
+
+    return {"treatment_differences": heteroid.compare_treatments(step.read(tables.CLUSTER_COUNTS))}
+
+
+def _further(step: Step, items: pd.DataFrame) -> list[str]:
+    """What is clustered and tested beside the paper's features, because `features` names it."""
+    named = {column.name for column in tables.NOT_CLUSTERED}.intersection(step.settings.features or ())
+    return sorted({*further_columns(tables.FEATURES, items), *(name for name in named if items[name].notna().any())})
 
 
 def _model(step: Step) -> "ClusterModel":
@@ -122,6 +130,9 @@ RECIPES = [
     cluster_model,
     embedding,
     cluster_assignments,
-    effects,
-    *result_recipes(ASSAY),
+    *result_recipes(
+        ASSAY,
+        effects=[Extension(_proportions, reads=["cluster_assignments"])],
+        hits=[Extension(_treatment_differences, reads=["cluster_assignments"])],
+    ),
 ]

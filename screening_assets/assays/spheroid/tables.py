@@ -9,6 +9,26 @@ _LEVEL = Column("level", "int", "1 for the clusters of all spheroids, 2 for the 
 _CLUSTER = Column("cluster", "int", "The cluster at that level, numbered from the roundest.")
 _LENGTH, _AREA = "length_unit", "length_unit²"
 
+NOT_CLUSTERED = (
+    Column("diameter", "float", "Diameter of the disc with the same area.", _LENGTH),
+    Column(
+        "volume",
+        "float",
+        "Of the ellipsoid of that area and those proportions, turned about its long axis.",
+        "length_unit³",
+    ),
+    Column(
+        "intensity_mean",
+        "float",
+        "Mean grey over the background's around it: under 1 is darker. Null without an image.",
+    ),
+    Column("intensity_deviation", "float", "SD of the grey values, on the same scale."),
+    Column("texture_contrast", "float", "Co-occurrence contrast: high where neighbouring pixels differ."),
+    Column("texture_correlation", "float", "Co-occurrence correlation: high where the texture is coarse."),
+    Column("texture_energy", "float", "Co-occurrence energy: high where the grey is uniform."),
+    Column("texture_homogeneity", "float", "Co-occurrence homogeneity: high where neighbouring pixels are alike."),
+)
+"""Beyond the paper's features. They join the clusters only if the setting `features` names them."""
 MEASUREMENTS = (
     Column("area", "float", "Area inside the outer contour.", _AREA),
     Column("major_axis_length", "float", "Long axis of the ellipse with the same second moments.", _LENGTH),
@@ -26,6 +46,7 @@ MEASUREMENTS = (
     Column("n_holes", "float", "Holes, not counting pinholes."),
     Column("n_colonies", "float", "Separate colonies, not counting specks. The other features describe the largest."),
     Column("total_area", "float", "Area of all the colonies, without holes. It is tested, but not clustered.", _AREA),
+    *NOT_CLUSTERED,
 )
 FEATURE_NAMES = tuple(column.name for column in MEASUREMENTS)
 
@@ -225,7 +246,6 @@ _SHARES = (
 )
 EFFECTS = results.effects("spheroid", *_SHARES)
 HITS = results.hits("spheroid", *_SHARES)
-READOUT_EFFECTS = results.readout_effects("spheroid")
 
 TABLES = (
     FEATURES,
@@ -238,7 +258,6 @@ TABLES = (
     CLUSTER_ASSIGNMENTS,
     CLUSTER_COUNTS,
     EFFECTS,
-    READOUT_EFFECTS,
     PROPORTIONS,
     HITS,
     TREATMENT_DIFFERENCES,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
@@ -49,7 +49,12 @@ class AssaySettings(Section):
         None, gt=0, description="Hours between scans, where file names or tables only number them."
     )
     dish_variance: float = Field(
-        0.1, ge=0, lt=1, description="The share of variance between dishes, assumed where too few exist to measure it."
+        0.1, ge=0, lt=1, description="The share of variance between dishes, assumed where nothing is replicated."
+    )
+    baseline: bool = Field(True, description="Compare wells and specimens by their change since a scan at time 0.")
+    growth_baseline: Literal["own", "controls"] = Field(
+        "own",
+        description="What growth is counted from: each well's own first scan, or the controls' mean at that scan.",
     )
     plates: dict[str, dict[str, Any]] = Field({}, description="Input settings for the plates that match a glob.")
 
