@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import scipy
 
+from screening_assets.stats.baseline import first_scans
 from screening_assets.stats.grouping import CONDITION, floats, group_rows, largest, members, ratio, smallest, total
 
-LATEST_START_H = 3.0
 LEAST_CONTROL_GROWTH = 1.25
 FEWEST_DOSES = 4
 NO_START = "Nothing was measured at time 0, neither here nor in the controls of this experiment."
@@ -61,9 +61,8 @@ def growth_rates(sizes: pd.DataFrame, *, baseline: Literal["own", "replicated", 
     sizes = sizes[sizes["time_h"].notna()].reset_index(drop=True)
     size, time_h = np.maximum(floats(sizes, "size"), 0), floats(sizes, "time_h")
     plate, plates = group_rows(sizes, ["plate"])
-    from_zero = np.where(time_h <= LATEST_START_H, np.abs(time_h), np.nan)
-    at_start = from_zero == smallest(plate, from_zero, len(plates))[plate]
-    is_later = ~(time_h <= largest(plate, np.where(at_start, time_h, np.nan), len(plates))[plate])
+    is_later = ~first_scans(sizes) & (time_h > 0)
+    at_start = time_h == largest(plate, np.where(is_later, np.nan, time_h), len(plates))[plate]
 
     initial = np.where(at_start & (size > 0), size, np.nan)
     replicate, replicates = group_rows(sizes, ["plate", *CONDITION[:-1], "role", "replicate_id", "measurement"])

@@ -9,7 +9,7 @@ import pandas as pd
 import scipy
 
 from screening_assets.ingest.doses import Part
-from screening_assets.stats.grouping import floats, group_rows, members, ratio, total
+from screening_assets.stats.grouping import floats, group_rows, largest, members, ratio, total
 from screening_assets.stats.growth import NO_CONTROLS, control_means
 
 NOT_ALONE = "One of the two drugs was not tested alone at this dose."
@@ -18,6 +18,7 @@ NO_REPLICATES = "Nothing was replicated, so there is no interval."
 _PRIOR_DF = 4
 """How many degrees of freedom the neighbours' scatter counts for, beside a condition's own."""
 _FEWEST_FOR_TREND = 4
+_LEAST_QUOTED = 5
 _DOSED = re.compile(r"(.+) (\d[\d.]*(?:e[-+]\d+)?)(?: (\D.*))?")
 
 
@@ -75,6 +76,20 @@ def estimate_synergy(sizes: pd.DataFrame) -> pd.DataFrame:
         tables.append(table.assign(**dict(_excesses(conditions, a, b, both))))
     order = ["group", "drug_a", "drug_b", "time_h", "dose_a", "dose_b"]
     return pd.concat(tables).sort_values(order, ignore_index=True) if tables else pd.DataFrame()
+
+
+def departures(synergy: pd.DataFrame) -> pd.DataFrame:
+    """A `phrase` for each combination, group and time at which most doses depart from Bliss in one direction."""
+    tested, key = synergy[synergy["bliss_low"].notna()], ["treatment", "group", "time_h"]
+    series, first = group_rows(tested, key)
+    n_doses, excess = np.bincount(series, minlength=len(first)), floats(tested, "bliss_excess")
+    phrases = np.full(len(first), None, object)
+    for word, apart in (("more", floats(tested, "bliss_low") > 0), ("less", floats(tested, "bliss_high") < 0)):
+        n_apart, most = total(series, apart, len(first)), largest(series, np.abs(excess) * apart, len(first))
+        for at in np.flatnonzero((2 * n_apart > n_doses) & (most >= _LEAST_QUOTED)):
+            where = f" at {n_apart[at]:.0f} of {n_doses[at]} doses, by up to" if n_doses[at] > 1 else ", by"
+            phrases[at] = f"{word} inhibition than independent drugs{where} {most[at]:.0f} points"
+    return tested.iloc[first][key].assign(phrase=phrases)
 
 
 def _labels(sizes: pd.DataFrame) -> np.ndarray:

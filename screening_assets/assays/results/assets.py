@@ -6,7 +6,9 @@ from typing import Any
 import pandas as pd
 
 from screening_assets import stats
+from screening_assets.assays.comparisons.assets import comparison_recipes
 from screening_assets.assays.imaging.tables import masks_table
+from screening_assets.assays.results import compared
 from screening_assets.assays.results.extension import Extension, Tables, own_rows
 from screening_assets.assays.results.tables import SCORING_KEYS
 from screening_assets.planning.asset import Output, Recipe, asset
@@ -47,9 +49,10 @@ def result_recipes(
         *([] if readouts is None else [_replicates(declared, readouts)]),
         _quality(declared, scored, fewest_items, {**stats.CHECKS, **(checks or {})}, quality),
         _model(declared.name, scored),
+        *comparison_recipes(declared),
         _effects(declared.name, effects),
-        _dose_response(declared.name, dose_response),
-        _hits(declared.name, hits),
+        _dose_response(declared.name, [*dose_response, compared.DOSE_RESPONSE]),
+        _hits(declared.name, [*hits, compared.HITS]),
     ]
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from screening_assets.assays.comparisons import tables as comparisons
 from screening_assets.study.schema import Column, Table
 from screening_assets.study.tables.common import CONDITION, EXPERIMENT, PLATE, REASON, ROLE, VERSUS
 
@@ -334,7 +335,11 @@ def quality(assay: str) -> Table:
     return Table(assay, "quality", "quality", "Each plate's quality checks.", columns)
 
 
-def tables(assay: str, *, scored_by: str = "replicates") -> tuple[Table, ...]:
-    """The tables that every assay has. `scored_by` is the plate asset that stores the replicates' scores."""
+def tables(assay: str, *, scored_by: str = "replicates", of_wells: bool = False) -> tuple[Table, ...]:
+    """The tables that every assay has. `scored_by` is the plate asset that stores the replicates' scores.
+
+    `of_wells` says that the assay's items are whole wells, and so are their own profiles.
+    """
     of_plates = replicates(assay, scored_by), contrasts(assay, scored_by), quality(assay)
-    return *of_plates, *_of_the_model(assay), effects(assay), dose_response(assay), hits(assay), treatments(assay)
+    answers = effects(assay), dose_response(assay), hits(assay), treatments(assay)
+    return *of_plates, *_of_the_model(assay), *answers, *comparisons.tables(assay, of_wells=of_wells)
