@@ -11,6 +11,7 @@ from screening_assets.cli.console import printable
 from screening_assets.cli.plate_grid import print_design
 from screening_assets.errors import InputError, some
 from screening_assets.ingest.curves import describe_file
+from screening_assets.ingest.images.items import open_images, spread
 from screening_assets.ingest.images.pixels import read_header, read_planes
 from screening_assets.ingest.layout import Layout
 from screening_assets.ingest.listing import Listing
@@ -20,8 +21,10 @@ _N_OPENED = 20
 """How many of a plate's files are opened. The run reads them all."""
 _N_LISTED = 100
 _FORMATS = {
-    "images": "Images are read from TIFF, PNG, JPEG and BMP; a table is called features.csv, a map platemap.csv.",
-    "curves": "Curves are read from JPK, Optics11 and CSV files; a table is called features.csv, a map platemap.csv.",
+    "images": "Images are read from TIFF, PNG, JPEG, BMP, ND2, CZI, LIF and OME-Zarr; a table is called "
+    "features.csv, a map platemap.csv.",
+    "curves": "Curves are read from JPK, Bruker, Asylum, Optics11 and CSV files; a table is called features.csv, "
+    "a map platemap.csv.",
     "wells": "Wells are read from CSV, TSV, text, Excel and Parquet files: a long table, a plate reader's grid or "
     "Incucyte's export. A map is called platemap.csv.",
 }
@@ -51,8 +54,12 @@ def check_plate(study: StudyFolder, plate: PlateFolder) -> Verdict:
 
 
 def _describe(study: StudyFolder, plate: PlateFolder) -> Verdict:
-    listing = plate.listing()
+    listing = open_images(plate.listing())
     _say("Holds", _contents(listing))
+    if listing.metadata:
+        _say("Metadata", some((file.path for file in listing.metadata), _N_LISTED))
+    if listing.by_products:
+        _say("Ignored", f"{some((file.path for file in listing.by_products), _N_LISTED)}: no images of the plate.")
     if listing.unknown:
         _say("Not read", f"{some((file.path for file in listing.unknown), _N_LISTED)}. {_FORMATS[listing.kind]}")
     if listing.entry == "empty" and listing.unknown:
@@ -70,12 +77,21 @@ def _describe(study: StudyFolder, plate: PlateFolder) -> Verdict:
         _say("Times (h)", some((f"{time_h:g}" for time_h in times), 12))
     for reason, rows in layout.sources[~layout.sources["status"].isin(["ok", "unmapped"])].groupby("status"):
         _say("Skipped", f"{len(rows):,} as {reason}, such as {rows['source'].iloc[0]}. {rows['reason'].iloc[0]}")
-    problems = [*layout.problems, *_design_problems(layout, plate.name), *_open_some(study, plate, listing, layout)]
+    usable = layout.sources[layout.sources["status"] == "ok"]
+    comparisons = stats.comparisons(usable.assign(plate=plate.name)) if len(usable) else []
+    unreadable, is_any_read = _open_some(study, plate, listing, layout)
+    problems = [*layout.problems, *_design_problems(layout, comparisons), *unreadable]
     for note in layout.notes:
         _say("Note", note)
     print_design(layout)
     for problem in problems:
         _say("Problem", problem)
+    # A plate of controls alone is reported, but the run measures it.
+    has_design = any(not it.reason for it in comparisons) or (len(usable) and not comparisons)
+    if len(layout.sources) and not (is_any_read and has_design):
+        cause = "no treatment has data and controls to be compared with"
+        _say("Error", f"Nothing on this plate can be tested: {cause if is_any_read else 'no file could be read'}.")
+        return Verdict(failed=True, n_problems=len(problems))
     return Verdict(n_problems=len(problems))
 
 
@@ -93,7 +109,7 @@ def _contents(listing: Listing) -> str:
     return " and ".join(counts) or "no data yet"
 
 
-def _design_problems(layout: Layout, plate: str) -> Iterator[str]:
+def _design_problems(layout: Layout, comparisons: Sequence[stats.Comparison]) -> Iterator[str]:
     for header in layout.confounders:
         remedy = (
             'Say what the subfolders mean, as in `folders = ["group"]`, or give each plate a folder of its own.'
@@ -101,9 +117,8 @@ def _design_problems(layout: Layout, plate: str) -> Iterator[str]:
             else f'If it matters, make it part of the group, as in `columns = {{ group = "{header}" }}`.'
         )
         yield f'"{header}" varies between the replicates of a condition, which are pooled. {remedy}'
-    usable = layout.sources[layout.sources["status"] == "ok"]
     untested: dict[str, dict[str, None]] = defaultdict(dict)
-    for comparison in stats.comparisons(usable.assign(plate=plate)) if len(usable) else []:
+    for comparison in comparisons:
         if comparison.reason:
             untested[comparison.reason][comparison.key["treatment"]] = None
     for reason, treatments in untested.items():
@@ -115,42 +130,43 @@ def _design_problems(layout: Layout, plate: str) -> Iterator[str]:
         yield f"Cannot be tested: {some(treatments)}. {reason} {remedy}"
 
 
-def _open_some(study: StudyFolder, plate: PlateFolder, listing: Listing, layout: Layout) -> list[str]:
-    """Print what the headers of a few files say, and return the problems that they show."""
+def _open_some(study: StudyFolder, plate: PlateFolder, listing: Listing, layout: Layout) -> tuple[list[str], bool]:
+    """Print what the headers of a few files say. Returns the problems that they show, and whether any can be used."""
     if listing.entry == "table":
-        return []
+        return [], True
     files = layout.sources["source"][layout.sources["status"].isin(["ok", "unmapped"])].tolist()
-    paths = [listing.folder / file for file in files[:: -(-len(files) // _N_OPENED) or 1]]
+    paths = [listing.folder / file for file in spread(files, _N_OPENED)]
     settings = study.settings.of(plate.assay).for_plate(plate.name).model_dump()
     if listing.kind == "curves":
         kinds, problems = _open_curves(paths, has_tip=settings["tip"] is not None)
+        is_any_read = bool(kinds)
     else:
-        kinds, problems = _open_images(paths, channel=settings["channel"], pixel_size_um=settings["pixel_size_um"])
+        kinds, problems, is_any_read = _open_images(paths, settings["channel"], settings["pixel_size_um"])
     if kinds:
-        _say("Headers", f"{some(sorted(kinds), 3)} ({len(paths)} of {len(files):,} files opened)")
-    return problems
+        _say("Headers", f"{some(sorted(kinds), 3)} ({len(paths)} of {len(files):,} opened)")
+    return problems, is_any_read or not paths
 
 
 def _open_images(
-    paths: Sequence[Path], *, channel: str | int | None, pixel_size_um: float | None
-) -> tuple[set[str], list[str]]:
+    paths: Sequence[Path], channel: str | int | None, pixel_size_um: float | None
+) -> tuple[set[str], list[str], bool]:
     kinds: set[str] = set()
-    problems = []
+    problems: dict[object, str] = {}
+    is_any_read = False
     for path in paths:
         try:
             header = read_header(path)
             size = pixel_size_um or header.pixel_size_um
             kind = f"{header.width} × {header.height} {header.bit_depth}-bit "
-            kind += f"at {size:g} µm per pixel" if size else "with no pixel size"
-            if not kinds:
+            kinds.add(kind + (f"at {size:g} µm per pixel" if size else "with no pixel size"))
+            if not is_any_read:
                 # Only reading a plane shows whether the channel is clear.
                 next(read_planes(path, channel=channel))
-            kinds.add(kind)
+                is_any_read = True
         except InputError as error:
-            problems.append(str(error))
-            if error.status in ("ambiguous_channel", "stack"):
-                break
-    return kinds, problems
+            # A question is asked once.
+            problems.setdefault(error.status if error.status in ("ambiguous_channel", "stack") else path, str(error))
+    return kinds, list(problems.values()), is_any_read
 
 
 def _open_curves(paths: Sequence[Path], *, has_tip: bool) -> tuple[set[str], list[str]]:

@@ -13,7 +13,7 @@ from screening_assets.ingest.tables.features import is_bookkeeping, is_factor
 _HARMLESS = re.compile(
     r"(?:bio|tech)?(?:logical|nical)?rep(?:licate|eat)?s?(?:number|no|id)?|notes?|comments?|remarks?|description|"
     r"(?:map|source|src|well|plate)*(?:row|col|column|well|plate|barcode)(?:name|id|number|position)?|"
-    r"site|field(?:id)?|channel.*|series|frame|.*position[xyz]|abstime|filelocation|split|reference|order"
+    r"site|field(?:id)?|channel.*|series|frame|.*position[xyz]|abstime|filelocation|split|reference|order|typedunit"
 )
 _AMOUNT = re.compile(r"dos[aei]|[ck]on[cz]|mol(?:es?|ar)?(?![a-z])|duration|incubation", re.IGNORECASE)
 _MOST_LEVELS = 24

@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from screening_assets.errors import InputError
@@ -13,7 +14,7 @@ _PREFIXES = {"": 1e6, "m": 1e3, "µ": 1.0, "n": 1e-3, "p": 1e-6, "f": 1e-9}
 _SPELT = {"milli": "m", "micro": "µ", "nano": "n", "pico": "p"}
 _MOLAR = re.compile(r"(milli|micro|nano|pico|[mµnpf]?)(?:m|molar|mol(?:es?)?/l|mol l-1)")
 _PER = re.compile(r"(m?c?|[µnpk])(g|i?u|l)/([mµdk]?)(l|g)")
-_OTHER = {"%": "%", "percent": "%", "gy": "Gy", "ppm": "ppm", "moi": "MOI"}
+_OTHER = {"%": "%", "percent": "%", "gy": "Gy", "ppm": "ppm", "moi": "MOI", "nl": "nL", "pmol": "pmol"}
 _NUMBER = r"(?:[1-9]\d{0,2}(?: 0\d\d)+|0_\d+|\d+p\d+|\d[\d.,]*|[.,]\d+)(?:[eE][+-]?\d+)?"
 _UNIT = (
     r"(?:[mµμunpf]?mol/l|(?:milli|micro|nano|pico)?molar|(?:mc|[mµμunp])?(?:g|i?u|l) ?[/_:-]? ?[mµμu]?l|mg/kg|"
@@ -53,6 +54,15 @@ def known_unit(text: str) -> tuple[str, float] | None:
         return f"{prefix.replace('mc', 'µ')}{spell[amount]}/{per_prefix}{spell[per_amount]}", 1.0
     word = "%" if re.fullmatch(r"% ?\(?[vw]/v\)?", word) else word
     return (_OTHER[word], 1.0) if word in _OTHER else None
+
+
+@lru_cache(maxsize=2**12)
+def typed_unit(text: str) -> str | None:
+    """Our spelling of the molar unit in a cell, such as nM. None for µM and for anything else."""
+    within = _WITHIN.search(text)
+    unit, factor = known_unit(within[2] if within else text) or ("", 1.0)
+    prefix = next(prefix for prefix, its_factor in _PREFIXES.items() if its_factor == factor)
+    return f"{prefix}M" if unit == MICROMOLAR and factor != 1 else None
 
 
 def convert(dose: float, unit: str | None) -> tuple[float, str | None]:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -145,12 +145,12 @@ def _join(
     joined: dict[tuple[tuple[int, ...], Entry], Entry | None] = {}
     result = []
     for key, own, found in zip(sources.keys, sources.entries, matches, strict=True):
-        pair = (tuple(found), replace(own, file=None))
+        pair = (tuple(found), own.but(file=None))
         if pair not in joined and found:
             row = merge_rows([rows[position] for position in found], what=key)
             # One time in the map cannot stand for a whole time-lapse.
-            row = replace(row, time_h=None) if len(times[pair[0]] - {None}) > 1 else row
-            joined[pair] = replace(row.over(own), file=None)
+            row = row.but(time_h=None) if len(times[pair[0]] - {None}) > 1 else row
+            joined[pair] = row.over(own).but(file=None)
         result.append(joined.setdefault(pair, None if has_map else pair[1]))
     return result
 

@@ -145,7 +145,8 @@ def lesser_problems(sources: pd.DataFrame, unused: Sequence[Entry]) -> list[str]
     tested = sources[(sources["status"] == "ok") & sources["role"].isin(["sample", "positive"])]
     if tested.empty and (sources["role"] == "control").any():
         problems.append(
-            "The plate has only controls. If it should have more, name the treatment's column in `columns`."
+            "The plate has only controls, so nothing can be tested. "
+            "If it should have more, name the treatment's column in `columns`."
         )
     if partly := sorted(
         set(tested["treatment"][tested["dose"].isna()]) & set(tested["treatment"][tested["dose"].notna()])

@@ -75,9 +75,7 @@ def read_sources(
     own_times = any(entry.time_h is not None for entry in sources.entries)
     sources.entries = (
         [
-            entry.over(replace(told[entry.file], time_h=None) if own_times else told[entry.file])
-            if entry.file
-            else entry
+            entry.over(told[entry.file].but(time_h=None) if own_times else told[entry.file]) if entry.file else entry
             for entry in sources.entries
         ]
         if listing.entry == "table"
@@ -127,7 +125,7 @@ def _from_names(
         entry = entries[record]
         # A folder such as "day 3" gives the time, unless it holds a time-lapse.
         time_h = entry.time_h if entry.time_h is not None and len(times[record]) == 1 else name.time_h
-        told[name.file] = replace(entry, file=name.file, well=entry.well or name.well, time_h=time_h)
+        told[name.file] = entry.but(file=name.file, well=entry.well or name.well, time_h=time_h)
     return told
 
 
@@ -170,9 +168,7 @@ def doubt_wells(sources: Sources, joined: Sequence[Entry | None]) -> list[Entry 
         return list(joined)
     sources.notes.append("Words like A1 are missing from some file names or recur, so they are not taken for wells.")
     sources.convention = "none" if sources.convention == GUESSED else sources.convention
-    return [
-        replace(entry, well=None) if entry and guess else entry for entry, guess in zip(joined, guessed, strict=True)
-    ]
+    return [entry.but(well=None) if entry and guess else entry for entry, guess in zip(joined, guessed, strict=True)]
 
 
 def check_vessels(sources: Sources, by_well: Sequence[bool], *, plate: str) -> None:

@@ -5,20 +5,36 @@ import html
 import re
 import warnings
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from screening_assets.errors import InputError
-from screening_assets.ingest.doses import known_unit
 from screening_assets.ingest.limits import MAX_WORKBOOK_BYTES, MAX_WORKBOOK_CELLS
+from screening_assets.ingest.number_formats import number_text, shown_number
 from screening_assets.ingest.text import check_size, clean, decoding
 
 _MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
-_UNCOMPUTED = re.compile(rb'<c r="([A-Z]+\d+)"(?![^<>]* t="str")[^<>]*><f[^<>]*>([^<]*)</f>(?:<v ?/>|<v></v>)?</c>')
+_FORMULA = re.compile(
+    rb"<(?:\w+:)?c (?P<cell>[^<>]*)><(?:\w+:)?f\b[^<>]*?(?:/>|>(?P<formula>[^<]*)</(?:\w+:)?f>)"
+    rb"(?:<(?:\w+:)?v>(?P<value>[^<]+))?"
+)
+_ESCAPED = re.compile(r"_x([0-9A-Fa-f]{4})_")
 
 
 class DateCell(str):
     """A cell that Excel holds as a date, which it also makes of `1-2`, `SEPT2` and, in some locales, `1.5`."""
+
+
+class BadCell(str):
+    """A cell without a value: an error such as #REF!, or a formula that no spreadsheet has computed."""
+
+    address: str
+
+    def __new__(cls, text: str, address: str = "") -> "BadCell":
+        cell = super().__new__(cls, text)
+        cell.address = address
+        return cell
 
 
 def is_workbook(path: Path) -> bool:
@@ -38,18 +54,30 @@ def read_workbook(path: Path, *, max_bytes: int = MAX_WORKBOOK_BYTES) -> dict[st
         archive = zipfile.ZipFile(stream)
         check_size(path.name, sum(part.file_size for part in archive.infolist()), max_bytes, "bytes when unpacked")
         sheets = {}
-        for sheet in openpyxl.load_workbook(stream, read_only=True, data_only=True).worksheets:
+        book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
+        # Programs that cannot compute formulas store 0 for each, and ask Excel to compute them on opening.
+        parts = [part for part in archive.namelist() if part.endswith("workbook.xml")]
+        is_provisional = any(re.search(rb'fullCalcOnLoad="(?:1|true)"', archive.read(part)) for part in parts)
+        for sheet in book.worksheets:
             if sheet.sheet_state != "visible":
                 continue
             rows = _rows(sheet, path.name)
             source = archive.read(sheet._worksheet_path)
-            # A formula that no spreadsheet has computed has no value, and must not pass for a blank cell.
-            for place, formula in _UNCOMPUTED.findall(source):
-                row, column = openpyxl.utils.coordinate_to_tuple(place.decode())
-                rows[row - 1][column - 1] = "=" + html.unescape(formula.decode())
+            for address, formula in _uncomputed(source, is_provisional=is_provisional):
+                row, column = openpyxl.utils.coordinate_to_tuple(address)
+                rows[row - 1][column - 1] = BadCell(f"={formula}", address)
             _fill_merged(rows, [openpyxl.utils.range_boundaries(found.decode()) for found in _MERGED.findall(source)])
             sheets[sheet.title] = rows
     return sheets
+
+
+def _uncomputed(sheet: bytes, *, is_provisional: bool) -> Iterator[tuple[str, str]]:
+    """The address and text of each formula that has no value, and must not pass for a blank cell or for 0."""
+    for found in _FORMULA.finditer(sheet) if re.search(rb"[<:]f[ >]", sheet) else ():
+        is_missing = found["value"] is None and b't="str"' not in found["cell"]
+        address = re.search(rb'\br="([A-Z]+\d+)"', found["cell"])
+        if address and (is_missing or (is_provisional and found["value"] == b"0")):
+            yield address[1].decode(), html.unescape((found["formula"] or b"...").decode())
 
 
 def _rows(sheet: Any, name: str) -> list[list[str]]:
@@ -72,21 +100,12 @@ def _shown(cell: Any) -> str:
     if isinstance(value, datetime.timedelta):
         minutes, seconds = divmod(round(value.total_seconds()), 60)
         return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    if cell.data_type == "e":
+        return BadCell(str(value), cell.coordinate)
     if isinstance(value, bool) or not isinstance(value, int | float):
-        return clean(str(value))
-    style = cell.number_format or ""
-    quoted = re.search(r'"([^"]+)"', style)
-    if quoted and known_unit(quoted[1]):
-        return f"{number_text(value)} {quoted[1].strip()}"
-    if style.endswith("%"):
-        return f"{number_text(value * 100)}%"
-    return number_text(value).zfill(len(style)) if set(style) == {"0"} else number_text(value)
-
-
-def number_text(value: float) -> str:
-    """A stored number as text that no decimal mark can misread: 1.234 is written 1.2340."""
-    text = f"{value:.15g}"
-    return f"{text}0" if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text) else text
+        return clean(_ESCAPED.sub(lambda code: chr(int(code[1], 16)), str(value)).encode(errors="replace").decode())
+    style = cell.number_format or "General"
+    return number_text(value) if style == "General" else shown_number(value, style)
 
 
 def _fill_merged(rows: list[list[str]], ranges: list[tuple[int, int, int, int]]) -> None:

@@ -162,6 +162,7 @@ def test_excel_cells_are_read_as_they_are_shown(tmp_path):
     sheet = book.active
     sheet["C2"].number_format, sheet["B3"].number_format = "0.0%", "000"
     sheet["C4"].number_format = sheet["C5"].number_format = '0 "nM"'
+    sheet["B4"].data_type = "s"
     sheet.merge_cells("B4:B5")
     book.create_sheet("Old").append(["well", "treatment"])
     book["Old"].append(["A1", "something else"])

@@ -9,7 +9,7 @@ from screening_assets_tests.plates import features, layout, rows
 MAPS = {
     "grid_free_text.csv": ({}, 54, 0, ("G11", "R2 T6 P24 yH2AX-488", None, None, None)),
     "grid_sheet_per_variable.xlsx": ({}, 384, 24, ("B02", "carmustine", 2, None, "U2OS")),
-    "incucyte.PlateMap": ({}, 60, 10, ("C02", "PDD00017273", 30, "µM", None)),
+    "incucyte.PlateMap": ({}, 60, 10, ("C02", "PDD00017273", 30, "µM", "8 x 10e4/mL")),
     "long_384_blank_is_solvent.tsv": (
         {"columns": {"treatment": "broad_sample"}, "defaults": {"treatment": "DMSO"}},
         *(384, 64, ("A02", "DMSO", None, None, None)),

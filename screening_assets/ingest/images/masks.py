@@ -13,6 +13,7 @@ from screening_assets.ingest.images.pixels import read_planes
 from screening_assets.ingest.listing import MASK_ENDINGS
 
 _LARGEST_LABEL = 2**16 - 1
+_MOST_CLASSES = 8
 
 
 def bare_name(path: str) -> str:
@@ -51,7 +52,7 @@ def pair_masks(images: Iterable[str], masks: Iterable[str]) -> dict[str, str]:
 
 
 def read_mask(path: Path) -> NDArray[np.int32]:
-    """A mask's objects, with 0 as background. Labels keep their numbers; a binary mask's pieces are numbered."""
+    """A mask's objects, with 0 as background. Labels keep their numbers; other masks' pieces are numbered."""
     planes = read_planes(path)
     plane = next(planes)
     if next(planes, None) is not None:
@@ -76,10 +77,37 @@ def read_mask(path: Path) -> NDArray[np.int32]:
         shades, counts = np.unique(_border(values), return_counts=True)
         if shades[0] != 0:
             values = np.where(values == shades[counts.argmax()], 0, np.where(values == 0, -1, values))
+    if (objects := _from_classes(values)) is not None:
+        return objects
     if coloured or high > _LARGEST_LABEL:
         # Colours are reused for objects that do not touch.
         return _label(values.astype(np.int64) if coloured else values.astype(np.int64).clip(0))
     return values.clip(0).astype(np.int32)
+
+
+def _from_classes(values: NDArray[Any]) -> NDArray[np.int32] | None:
+    """The objects of a mask whose values are kinds of pixel, such as interior and rim. None if they are objects."""
+    import cv2
+    from skimage.segmentation import watershed
+
+    # A sample settles it for most masks of objects, which have many values.
+    if len(np.unique(values[::7, ::7])) > _MOST_CLASSES or len(shades := np.unique(values)) > _MOST_CLASSES:
+        return None
+    classes = [values == shade for shade in shades if shade > 0]
+    rims, n_pieces = [], []
+    for inside in classes:
+        around = cv2.dilate(inside.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool) & ~inside
+        rims += [other for other in classes if np.count_nonzero(other & around) > 0.8 * np.count_nonzero(around)]
+        areas = np.bincount(_label(inside).ravel())[1:]
+        n_pieces.append(np.count_nonzero(areas >= 0.1 * areas.max()))
+    # One object may be cut in two by another, but not most of them.
+    if not rims and sum(n_pieces) < 2 * len(classes):
+        return None
+    foreground = values > 0
+    seeds = _label(np.where(np.any([~foreground, *rims], axis=0), 0, values).astype(np.int64))
+    grown = watershed(np.zeros(values.shape, np.uint8), seeds, mask=foreground, connectivity=2)
+    unseeded = _label(foreground & (grown == 0))
+    return np.where(unseeded > 0, unseeded + seeds.max(), grown).astype(np.int32)
 
 
 def _one_value_per_pixel(values: NDArray[Any], *, lossy: bool) -> tuple[NDArray[Any], bool]:

@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from screening_assets.errors import InputError, some
 from screening_assets.ingest.images.conventions import Name
+from screening_assets.ingest.wells import parse_well
 
 _SITE = (
     "s|site|f|fld|field|fov|pos|position|point|xy|tile|scene|roi|region|area|spot|loc|location|"
@@ -29,7 +30,12 @@ _T = TypeVar("_T")
 
 def place_of(name: Name) -> tuple[object, ...]:
     """What a name tells of the site or the dish, in words that are known to mean one."""
-    return name.site, *name.stated.values(), *(match[0] for match in _PLACE.finditer(name.view.lower()))
+    return name.site, *name.stated.values(), *(match[0] for match in _places(name))
+
+
+def _places(name: Name) -> list[re.Match[str]]:
+    # F01 is a field, unless it is the well.
+    return [match for match in _PLACE.finditer(name.view.lower()) if not name.well or parse_well(match[0]) != name.well]
 
 
 def is_count(word: str) -> bool:
@@ -108,7 +114,7 @@ def _are_replicates(names: Sequence[Name], *, in_well: bool, uses: Counter[tuple
     if len(fields) == len(names) and len({name.plane for name in names}) > 1:
         return False
     first = fields[0]
-    has_site = first.site is not None or any(match["site"] for match in _PLACE.finditer(first.view.lower()))
+    has_site = first.site is not None or any(match["site"] for match in _places(first))
     # Incucyte's names state the time and have no planes, so a further number can only be a crop.
     if has_site and first.convention != "Incucyte":
         return False
@@ -167,7 +173,11 @@ def _question(names: Sequence[Name]) -> str:
     labels = {word.rstrip("0123456789") for word in differing}
     label = labels.pop() if len(labels) == 1 and len(differing) > 1 else ""
     example = rf"{label}(?P<channel>\d+)" if label else f"(?P<channel>{'|'.join(differing[:12]) or '...'})"
-    example = r"(?P<channel>\d+)\." if differing and all(map(str.isdecimal, differing)) else example
+    if differing and all(map(str.isdecimal, differing)):
+        # A bare number is found by its place from the end of the name.
+        tails = zip(*(reversed(re.findall(r"[^\W_]+", name.file)) for name in fields), strict=False)
+        n_after = next((n for n, column in enumerate(tails) if len(set(column)) > 1), 1)
+        example = r"(?P<channel>\d+)" + (r"\.\w+$" if n_after == 1 else rf"(?:[\W_]+[^\W_]+){{{n_after}}}$")
     return (
         f"{some((name.file for name in fields), 3)} would be pooled as replicates, but nothing says that they show "
         f"different sites{f' ({some(differing)})' if differing else ''}. Say what differs in study.toml, as in "

@@ -2,12 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
 
 from screening_assets.errors import InputError, some
-from screening_assets.ingest.doses import Part, convert, parse_dose, split_dose, split_parts
+from screening_assets.ingest.doses import MICROMOLAR, Part, convert, parse_dose, split_dose, split_parts, typed_unit
 from screening_assets.ingest.numbers import is_missing
 from screening_assets.ingest.options import ROLES, ReadOptions
 from screening_assets.ingest.platemaps.entries import Entry
@@ -15,6 +14,8 @@ from screening_assets.ingest.times import parse_hours
 
 COMBINATION = "combination"
 """The carried column that gives each compound of a combination with its dose."""
+TYPED_UNIT = "typed_unit"
+"""The carried column that gives the unit in which a molar dose was typed, if that was not µM."""
 
 _ROLE_WORDS = {
     "control": ("controls", "ctrl", "negative", "neg", "negcon", "negative control", "neg control", "vehicle"),
@@ -30,7 +31,7 @@ def settle(entries: Iterable[Entry], *, options: ReadOptions) -> dict[Entry, dic
     distinct = list(dict.fromkeys(entries))
     # Thousands of files usually share a few treatments.
     cores = {
-        entry: replace(entry, well=None, file=None, time_h=None, dish=None, specimen=None, experiment=None, carried=())
+        entry: entry.but(well=None, file=None, time_h=None, dish=None, specimen=None, experiment=None, carried=())
         for entry in distinct
     }
     controls = {" ".join(name.casefold().split()) for name in options.controls}
@@ -43,6 +44,7 @@ def settle(entries: Iterable[Entry], *, options: ReadOptions) -> dict[Entry, dic
     default_time = next(
         (parse_hours(defaults[key], unit=key[-1], mark=".") for key in ("time_h", "time_d") if key in defaults), None
     )
+    default_typed = typed_unit(defaults.get("unit", ""))
     groups = _spellings(entry.group for entry in distinct if entry.group)
     dishes = _spellings(entry.dish for entry in distinct if entry.dish)
     experiments = _spellings(entry.experiment for entry in distinct if entry.experiment)
@@ -51,6 +53,11 @@ def settle(entries: Iterable[Entry], *, options: ReadOptions) -> dict[Entry, dic
         condition = conditions[cores[entry]]
         versus = None if entry.versus in (None, "NA") else entry.versus
         settled[entry] = dict(entry.carried) | condition
+        typed = entry.typed_unit or (
+            default_typed if entry.doses and entry.doses[0] and not entry.doses[0][1] else None
+        )
+        if typed and condition["unit"] == MICROMOLAR and COMBINATION not in condition:
+            settled[entry][TYPED_UNIT] = typed
         settled[entry] |= {
             "group": groups[entry.group] if entry.group else defaults.get("group"),
             "versus": versus or (defaults.get("versus") if condition["role"] != "control" else None),

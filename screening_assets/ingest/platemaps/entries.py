@@ -3,28 +3,40 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from screening_assets.errors import InputError, some
-from screening_assets.ingest.doses import convert, known_unit, numbers_within, parse_dose
+from screening_assets.ingest.doses import convert, known_unit, numbers_within, parse_dose, typed_unit
 from screening_assets.ingest.numbers import decimal_mark, is_missing, parse_number
 from screening_assets.ingest.options import MAP_COLUMNS, ReadOptions
-from screening_assets.ingest.platemaps.columns import Columns, find_header, meaning, named_columns
+from screening_assets.ingest.platemaps.columns import Columns, find_header, meaning, named_columns, split_bracket
 from screening_assets.ingest.platemaps.maps import pick_plate
 from screening_assets.ingest.platemaps.sheets import Sheet
 from screening_assets.ingest.times import HOURS, date_hours, parse_hours, scan_hours, scan_starts
 from screening_assets.ingest.wells import parse_well, well_at
-from screening_assets.ingest.workbook import DateCell
+from screening_assets.ingest.workbook import BadCell, DateCell
 
 Dose = tuple[float, str | None]
 
-_RESERVED = {*MAP_COLUMNS, "source", "status", "reason", "object", "excluded", "length_unit", "combination"} - {
+_RESERVED = {
+    *MAP_COLUMNS,
+    "source",
+    "status",
+    "reason",
+    "object",
+    "excluded",
+    "length_unit",
+    "combination",
+    "typed_unit",
+} - {
     "row",
     "column",
 }
 _NO_NAME = ("", "-", "--", "–", "—")
 _TOTAL = re.compile(r"(?:grand )?(?:totals?|sum|mean|average|avg|median|sd|stdev|min|max|count|summe|gesamt):?", re.I)
+_ERROR = re.compile(r"#(?:N/A|NV|[A-ZÄÖÜ¡¿/0]+[!?])")
+_GARBLED = re.compile("Â[µ°²]|Î¼|[\ufffd?]M\\b|¬µ")
 SCANS_NUMBERED = (
     "The scans are numbered, but nothing says how far apart they are, so `time_h` holds the scan's number. "
     "Set `scan_interval_h` in study.toml to get hours."
@@ -51,14 +63,22 @@ class Entry:
     free_text: bool = False
     """The name is a grid cell or a folder, which has no other place for its dose."""
     mark: str | None = field(default=None, compare=False)
+    typed_unit: str | None = field(default=None, compare=False)
+
+    def but(self, **changes: object) -> "Entry":
+        """A changed copy. `dataclasses.replace` would take most of the time that a large plate needs."""
+        entry = object.__new__(Entry)
+        entry.__dict__.update(self.__dict__, **changes)
+        return entry
 
     def over(self, other: "Entry") -> "Entry":
         """This entry, with its blanks filled from another."""
-        blank = {f.name: getattr(other, f.name) for f in fields(self) if getattr(self, f.name) in (None, ())}
+        blank = {key: other.__dict__[key] for key, value in self.__dict__.items() if value is None or value == ()}
         if "names" in blank:
             blank |= {"free_text": other.free_text, "mark": other.mark}
-        blank["carried"] = tuple((dict(other.carried) | dict(self.carried)).items())
-        return replace(self, **blank)
+        if self.carried and other.carried:
+            blank["carried"] = tuple((dict(other.carried) | dict(self.carried)).items())
+        return self.but(**blank)
 
 
 def is_total(cell: str) -> bool:
@@ -90,20 +110,16 @@ def read_entries(sheet: Sheet, columns: Columns, *, options: ReadOptions, proble
     spare = [(at, _carried_name(header)) for at, header in spare if not header.startswith("Unnamed: ")]
     numeric = {cell for ours in ("treatment", "dose", "time") for row in cells.get(ours, []) for cell in row}
     mark = decimal_mark((n for cell in numeric for n in numbers_within(cell)), delimiter=sheet.delimiter)
+    _check_cells(sheet, columns)
     times = _times(sheet, columns, options, mark, problems)
     header_units = [meaning(header).unit for header in columns.get("dose", [])]
+    stated_units = [unit for unit in header_units if unit]
     controls = {name.casefold() for name in options.controls}
 
     entries = []
     for index, row in enumerate(sheet.rows):
         place = f"{sheet.name}, {sheet.places[index]}"
         own = defaultdict(tuple, {ours: column[index] for ours, column in cells.items()})
-        for ours in ("well", "treatment", "dose", "role", "versus"):
-            if date := next((cell for cell in own[ours] if isinstance(cell, DateCell)), None):
-                raise InputError(
-                    f"{place}: Excel has turned the {ours} into a date ({date}). "
-                    "Format the column as text, and type the value again."
-                )
         names = tuple(
             "" if name in _NO_NAME or (name == "NA" and len(own["treatment"]) > 1) else name
             for name in own["treatment"]
@@ -125,10 +141,51 @@ def read_entries(sheet: Sheet, columns: Columns, *, options: ReadOptions, proble
                 carried=tuple((header, str(row[at])) for at, header in spare if row[at]),
                 free_text="grid" in sheet.form or sheet.form == "names",
                 mark=mark,
+                typed_unit=next(filter(None, map(typed_unit, (*own["dose"], *units, *stated_units, *names))), None),
                 **texts,
             )
         )
+    problems += _strange_units(sheet, columns, entries)
     return entries
+
+
+def _check_cells(sheet: Sheet, columns: Columns) -> None:
+    """Refuse the errors, uncomputed formulas and accidental dates in our own columns."""
+    bad = []
+    for ours, headers in columns.items():
+        for header in headers:
+            for cell, place in zip(sheet.column(header), sheet.places, strict=True):
+                if isinstance(cell, DateCell) and ours in ("well", "treatment", "dose", "role", "versus"):
+                    raise InputError(
+                        f"{sheet.name}, {place}: Excel has turned the {ours} into a date ({cell}). "
+                        "Format the column as text, and type the value again."
+                    )
+                if isinstance(cell, BadCell):
+                    bad.append(f"{cell.address} ({cell})")
+                elif cell.startswith("#") and _ERROR.fullmatch(cell):
+                    bad.append(f'"{header}" in {place} ({cell})')
+    if bad:
+        raise InputError(
+            f"{sheet.name}: these cells hold an error, or a formula that was never computed: "
+            f"{some(dict.fromkeys(bad))}. Open the file in a spreadsheet, mend any errors, and save it."
+        )
+
+
+def _strange_units(sheet: Sheet, columns: Columns, entries: Sequence[Entry]) -> list[str]:
+    """Report units that cannot be converted, which are often µM after a wrong text encoding."""
+    units = {dose[1] for entry in entries for dose in entry.doses if dose and dose[1]}
+    units |= {
+        unit for header in columns.get("dose", []) if (unit := split_bracket(header)[1]) and _GARBLED.search(unit)
+    }
+    names = {name for entry in entries for name in entry.names}
+    units |= {word for name in names for word in name.split() if _GARBLED.search(word)}
+    strange = sorted(f'"{unit}"' for unit in units if not known_unit(unit))
+    if not strange:
+        return []
+    return [
+        f"{sheet.name}: {some(strange)} is no known unit, so these doses are not converted or compared with others. "
+        'If a wrong text encoding has garbled it, write "uM" for µM.'
+    ]
 
 
 def _carried_name(header: str) -> str:
@@ -209,8 +266,9 @@ def _hours(sheet: Sheet, header: str, columns: Columns, options: ReadOptions, ma
         return [round(starts[dates[cell]] - min(starts), 6) if cell in dates else None for cell in cells]
 
     hours: dict[str, float] = {}
+    places = dict(zip(reversed(cells), reversed(sheet.places), strict=True))
     for cell in filled:
-        place = f"{sheet.name}, {sheet.places[cells.index(cell)]}"
+        place = f"{sheet.name}, {places[cell]}"
         hour = parse_hours(cell, unit=unit if unit in HOURS else None, mark=mark, where=place)
         if hour is not None:
             hours[cell] = hour

@@ -5,10 +5,12 @@ from pathlib import Path
 from defusedxml import ElementTree
 
 from screening_assets.errors import InputError
+from screening_assets.ingest.number_formats import number_text
 from screening_assets.ingest.platemaps.sheets import Sheet
 from screening_assets.ingest.text import clean, decoding
 from screening_assets.ingest.wells import well_at
-from screening_assets.ingest.workbook import number_text
+
+INCUCYTE = "Incucyte plate map"
 
 
 def read_incucyte(path: Path, *, name: str) -> Sheet:
@@ -40,4 +42,4 @@ def read_incucyte(path: Path, *, name: str) -> Sheet:
         raise InputError(f"{name} is XML, but lists no wells as an Incucyte plate map does. Save the map as CSV UTF-8.")
     headers = list(dict.fromkeys(["well", "treatment_1", *(header for record in records for header in record)]))
     rows = [[record.get(header, "") for header in headers] for record in records]
-    return Sheet(name, headers, rows, [f"entry {n}" for n in range(1, len(rows) + 1)], form="Incucyte plate map")
+    return Sheet(name, headers, rows, [f"entry {n}" for n in range(1, len(rows) + 1)], form=INCUCYTE)

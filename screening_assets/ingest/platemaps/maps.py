@@ -10,6 +10,7 @@ from screening_assets.ingest.doses import split_dose
 from screening_assets.ingest.limits import MAX_MAP_BYTES, MAX_MAP_ROWS
 from screening_assets.ingest.options import ReadOptions
 from screening_assets.ingest.platemaps.columns import find_header, fold, holds_wells, meaning, named_columns
+from screening_assets.ingest.platemaps.dispensers import read_dispenser
 from screening_assets.ingest.platemaps.grids import Grid, find_grids, is_ruler
 from screening_assets.ingest.platemaps.incucyte import read_incucyte
 from screening_assets.ingest.platemaps.sheets import Row, Sheet, filled_rows, under_header, unique_headers, with_units
@@ -25,7 +26,7 @@ _NAMES_NOTHING = re.compile(
 
 
 def read_map(path: Path, *, plate: str, options: ReadOptions, name: str | None = None) -> Sheet:
-    """Read a long table, grids, a workbook of either, or an Incucyte plate map."""
+    """Read a long table, grids, a workbook of either, a dispenser's report or an Incucyte plate map."""
     name = name or path.name
     check_size(name, path.stat().st_size, MAX_MAP_BYTES, "bytes")
     if path.suffix.lower() in (".platemap", ".xml"):
@@ -39,6 +40,10 @@ def read_map(path: Path, *, plate: str, options: ReadOptions, name: str | None =
         check_size(name, text.count("\n") or text.count("\r"), MAX_MAP_ROWS, "rows")
         delimiter = find_delimiter(text)
         pages = {"": list(iter_rows(text, name=name, delimiter=delimiter))}
+
+    for page in pages.values():
+        if report := read_dispenser(filled_rows(page), name=name, delimiter=delimiter, options=options):
+            return report
 
     tables: list[Sheet] = []
     grids: list[Grid] = []

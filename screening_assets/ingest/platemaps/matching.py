@@ -4,7 +4,6 @@ import fnmatch
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 
 from screening_assets.errors import InputError
 from screening_assets.ingest.images.masks import bare_name
@@ -91,7 +90,7 @@ def merge_rows(rows: Sequence[Entry], *, what: str) -> Entry:
                 label = {"names": "treatment", "doses": "dose"}.get(column, column)
                 raise InputError(f"{both_places(merged, row)}: both match {what}, and they differ in {label}. {remedy}")
         merged = merged.over(row)
-    return replace(merged, place=rows[0].place)
+    return merged.but(place=rows[0].place)
 
 
 def both_places(first: Entry, second: Entry) -> str:

@@ -10,7 +10,9 @@ from screening_assets.ingest.listing import Listing
 from screening_assets.ingest.numbers import is_missing
 from screening_assets.ingest.options import ReadOptions
 from screening_assets.ingest.platemaps.columns import Columns, find_columns, holds_wells
+from screening_assets.ingest.platemaps.dispensers import DispenserSheet
 from screening_assets.ingest.platemaps.entries import Entry, is_total, own_plate, read_entries
+from screening_assets.ingest.platemaps.incucyte import INCUCYTE
 from screening_assets.ingest.platemaps.maps import pick_plate, read_map
 from screening_assets.ingest.platemaps.sheets import Sheet
 from screening_assets.ingest.text import check_size
@@ -46,7 +48,14 @@ def read_plate_map(
         return None
 
     sheet = read_map(path, plate=plates[0], options=options, name=name)
+    headers, failed = sheet.headers, {}
+    if isinstance(sheet, DispenserSheet):
+        # `columns` has been applied to the report's own headers.
+        options = replace(options, columns={ours: [] for ours, names in options.columns.items() if not names})
+        headers, failed = [*sheet.headers, *sheet.their_headers], dict.fromkeys(sheet.left_out)
     columns = find_columns(sheet.headers, sheet.column, options=options, name=name)
+    if sheet.form == INCUCYTE and "group" not in options.columns and _has_controls_in_each_medium(sheet, options):
+        columns["group"] = [*columns.get("group", []), "growth_condition"]
     if not columns.keys() & {"well", "row", "file"}:
         taken = {header for headers in columns.values() for header in headers}
         columns["well"] = [
@@ -68,8 +77,12 @@ def read_plate_map(
         names = sheet.column(header)
         if own := own_plate(names, plates, header=header, name=name):
             sheet = _keep(sheet, [plate.casefold() == own.casefold() for plate in names])
+            failed = {key: None for key in failed if key[0].casefold() == own.casefold()}
         elif any(names) and not any(pick_plate(set(names), plate) for plate in plates):
             notes.append(f'The map calls this plate "{max(names)}".')
+
+    if failed:
+        problems.append(f"{name}: a transfer failed in {some(well for _, well in failed)}. These wells are left out.")
 
     entries = read_entries(sheet, columns, options=options, problems=problems)
     if unplaced := [
@@ -79,7 +92,17 @@ def read_plate_map(
             f"{name} has a treatment but no well or file in {some(unplaced)}. Fill it in, or delete the row."
         )
     entries = [entry for entry in entries if entry.well or entry.file]
-    return PlateMap(name, f"{name} ({sheet.form})", sheet.headers, columns, entries, problems, notes)
+    return PlateMap(name, f"{name} ({sheet.form})", headers, columns, entries, problems, notes)
+
+
+def _has_controls_in_each_medium(sheet: Sheet, options: ReadOptions) -> bool:
+    """Whether Incucyte's growth conditions are strata. If only one of them has controls, they are treatments."""
+    if "growth_condition" not in sheet.headers:
+        return False
+    controls = {name.casefold() for name in options.controls}
+    wells = list(zip(sheet.column("growth_condition"), sheet.column("treatment_1"), strict=True))
+    treated = {medium for medium, treatment in wells if treatment}
+    return len(treated) > 1 and treated == {medium for medium, treatment in wells if treatment.casefold() in controls}
 
 
 def _one_row_per_well(sheet: Sheet, at: int) -> Sheet:
