@@ -2,10 +2,14 @@
 
 import openpyxl
 
+from screening_assets.ingest.images.items import open_images
+from screening_assets.ingest.images.names import describe_images
 from screening_assets.ingest.layout import read_layout
 from screening_assets.ingest.listing import list_plate
 from screening_assets.ingest.options import ReadOptions
 from screening_assets.ingest.tables.supplied import read_features
+
+MAP = {"platemap.csv": "well,treatment\nB02,DMSO\nB03,Drug\n"}
 
 
 def write(folder, files):
@@ -33,6 +37,14 @@ def workbook(sheets):
 def layout(folder, *, kind="images", plate="P1", known=None, outside_map=None, **options):
     listing = list_plate(folder, kind=kind)
     return read_layout(listing, plate=plate, options=ReadOptions(**options), known=known, outside_map=outside_map)
+
+
+def measured(folder, *, mapped=True, **options):
+    """The sources that would be measured, one for each z-stack. If `mapped`, the plate is given MAP."""
+    sources = layout(write(folder, MAP if mapped else {}), **options).sources.query("status == 'ok'")
+    listing = open_images(list_plate(folder, kind="images"))
+    named = describe_images([file.path for file in listing.data], options=ReadOptions(**options), listing=listing)
+    return sources.merge(named[["file", "field"]]).drop_duplicates("field")
 
 
 def features(folder, *, plate="P1", known=None, **options):

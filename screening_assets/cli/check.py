@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from screening_assets.cli.console import StudyPath, stderr
+from screening_assets.cli.console import StudyPath, printable, stderr
 
 
 def check(
@@ -16,6 +16,7 @@ def check(
     from screening_assets.cli.inbox_check import check_inboxes
     from screening_assets.cli.plate_check import check_plate
     from screening_assets.errors import UsageError
+    from screening_assets.study.checks import exclusion_problems
 
     study = open_study(folder)
     plates = [found for assay in study.assays for found in study.plates(assay)]
@@ -28,8 +29,11 @@ def check(
     results = [check_plate(study, found) for found in plates if found.name.casefold() in asked]
     n_problems = sum(result.n_problems for result in results) + (0 if plate else check_inboxes(study, names))
     n_failed = sum(result.failed for result in results)
+    mistyped = exclusion_problems(study)
+    for problem in mistyped:
+        print(printable(f"Error: {problem}"))
     if not plates:
         stderr.print(f"The study has no plates. Give each a folder, such as {study.inboxes('spheroid')[0] / 'P001'}.")
-    print(f"Plates: {len(results)}. Cannot be used: {n_failed}. Other problems: {n_problems}.")
-    if n_failed:
+    print(f"Plates: {len(results)}. Cannot be used: {n_failed}. Other problems: {n_problems + len(mistyped)}.")
+    if n_failed or mistyped:
         raise typer.Exit(1)

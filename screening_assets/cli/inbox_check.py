@@ -6,12 +6,14 @@ from pathlib import Path
 from screening_assets.cli.console import printable
 from screening_assets.errors import some
 from screening_assets.ingest.listing import MAP_SUFFIXES, is_ignored
+from screening_assets.study.checks import copy_problems
 from screening_assets.study.folder import StudyFolder
+from screening_assets.study.records import Partition
 
 
 def check_inboxes(study: StudyFolder, plates: Collection[str]) -> int:
-    """Print what lies outside every plate, and return the number of problems. `plates` are names in lower case."""
-    problems = []
+    """Print and count the copies and what lies outside every plate. `plates` are names in lower case."""
+    problems = copy_problems(study)
     for assay in study.assays:
         for inbox in study.inboxes(assay):
             if not inbox.is_dir():
@@ -33,7 +35,13 @@ def check_inboxes(study: StudyFolder, plates: Collection[str]) -> int:
     ]:
         problems.append(f"inbox/ has {some(strange)}, which no assay reads. Move plates under {some(study.assays)}.")
     maps = [Path(name) for name in _visible(study.root / "platemaps", folders=False) if not name.startswith("_")]
-    known = {*plates, *(entry.casefold() for entry in study.settings.exclude)}
+    archived = {
+        record.name.casefold()
+        for assay in study.assays
+        for key in study.store.stored_keys(assay, "plate_map")
+        if (record := study.store.record(Partition(assay, "plate_map", key)))
+    }
+    known = {*plates, *archived, *(entry.plate.casefold() for entry in study.settings.withdrawn)}
     if unused := [path for path in maps if path.suffix.lower() in MAP_SUFFIXES and path.stem.casefold() not in known]:
         problems.append(
             f"No plate in an inbox has the name of {some(unused)} in platemaps/. Name each like its folder."

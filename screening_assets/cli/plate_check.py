@@ -15,6 +15,7 @@ from screening_assets.ingest.images.items import open_images, spread
 from screening_assets.ingest.images.pixels import read_header, read_planes
 from screening_assets.ingest.layout import Layout
 from screening_assets.ingest.listing import Listing
+from screening_assets.study.exclusions import withdrawn
 from screening_assets.study.folder import PlateFolder, StudyFolder
 
 _N_OPENED = 20
@@ -41,7 +42,7 @@ class Verdict:
 def check_plate(study: StudyFolder, plate: PlateFolder) -> Verdict:
     """Print how a plate is understood."""
     print(printable(f"{plate.assay}/{plate.name}"))
-    if "" in study.settings.exclusions(plate.name):
+    if "" in study.settings.exclusions(plate.name, plate.assay):
         _say("Left out", "`exclude` withdraws this plate.\n")
         return Verdict()
     try:
@@ -77,7 +78,8 @@ def _describe(study: StudyFolder, plate: PlateFolder) -> Verdict:
         _say("Times (h)", some((f"{time_h:g}" for time_h in times), 12))
     for reason, rows in layout.sources[~layout.sources["status"].isin(["ok", "unmapped"])].groupby("status"):
         _say("Skipped", f"{len(rows):,} as {reason}, such as {rows['source'].iloc[0]}. {rows['reason'].iloc[0]}")
-    usable = layout.sources[layout.sources["status"] == "ok"]
+    entries = study.settings.exclusions(plate.name, plate.assay)
+    usable = layout.sources[(layout.sources["status"] == "ok") & ~withdrawn(layout.sources, plate.name, entries).whole]
     comparisons = stats.comparisons(usable.assign(plate=plate.name)) if len(usable) else []
     unreadable, is_any_read = _open_some(study, plate, listing, layout)
     problems = [*layout.problems, *_design_problems(layout, comparisons), *unreadable]

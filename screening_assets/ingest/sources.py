@@ -9,6 +9,7 @@ from screening_assets.errors import InputError, some
 from screening_assets.ingest.folders import read_folders
 from screening_assets.ingest.images.choosing import choose_images
 from screening_assets.ingest.images.conventions import Name
+from screening_assets.ingest.images.items import facts_of
 from screening_assets.ingest.images.masks import pair_masks
 from screening_assets.ingest.images.names import GUESSED, read_names
 from screening_assets.ingest.listing import VENDOR_SUFFIXES, WHOLE_FOLDER, Listing
@@ -131,10 +132,10 @@ def _from_names(
 
 def _check_opened(listing: Listing, sources: Sources) -> None:
     """A file that holds the plate's wells and cannot be opened must not pass for a file without a well."""
-    for source, facts in (listing.facts or {}).items():
+    for source, facts in list((listing.facts or {}).items()):
         if "error" in facts and source.lower().endswith((*VENDOR_SUFFIXES, WHOLE_FOLDER)) and source in sources.names:
             status, reason = facts["error"]
-            if len(sources.keys) == 1:
+            if all("error" in facts_of(listing, key) for key in sources.keys):
                 raise InputError(reason, status)
             sources.left_out[source] = status, reason
             sources.problems.append(reason)

@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from datetime import UTC, datetime
 from functools import lru_cache
+from itertools import pairwise
 
 from screening_assets.ingest.numbers import parse_number
 
@@ -71,6 +72,12 @@ def scan_starts(visits: Iterable[tuple[float, Hashable]]) -> dict[float, float]:
         seen |= positions[time_h]
         starts[time_h], previous = start, time_h
     return starts
+
+
+def to_the_minute(times_h: Collection[float]) -> dict[float, float]:
+    """Clock readings without their seconds, so that plates share time points. Scans minutes apart keep them."""
+    is_fast = any(later - earlier < 10 / 60 for earlier, later in pairwise(sorted(times_h)))
+    return {time_h: round(time_h if is_fast else round(time_h * 60) / 60, 6) for time_h in times_h}
 
 
 def scan_hours(scans: Iterable[int], interval_h: float | None) -> dict[int, float]:

@@ -16,7 +16,9 @@ MAP = "well,compound,dose,versus\nA1,DMSO,,\nA2,[red]x[/red],10 uM,\nB1,y,5 uM,D
 
 @pytest.fixture
 def study(tmp_path):
-    images = {f"inbox/spheroid/P1/VID1_{well}_1_01d00h00m.png": PNG for well in ("A1", "A2", "A3", "B1")}
+    images = {
+        f"inbox/spheroid/P1/VID1_{well}_1_01d00h00m.png": PNG + well.encode() for well in ("A1", "A2", "A3", "B1")
+    }
     return write(tmp_path, images | {"inbox/spheroid/P1/platemap.csv": MAP, "study.toml": ""})
 
 
@@ -44,11 +46,42 @@ def test_a_fatal_plate_exits_1_after_the_others_are_shown(study, capsys):
     assert "Cannot be used: 0" in capsys.readouterr().out
 
 
+def failing(study, capsys, **options):
+    with pytest.raises(typer.Exit) as stop:
+        check(study, **options)
+    assert stop.value.exit_code == 1
+    return capsys.readouterr().out
+
+
 def test_the_columns_in_use_and_a_missing_control_are_listed(tmp_path, capsys):
-    check(write(tmp_path, {"inbox/cell/T/features.csv": "drug,ObjectNumber,size,shape\nx,1,2,3\nx,2,3,4\n"}))
-    printed = capsys.readouterr().out
+    write(tmp_path, {"inbox/cell/T/features.csv": "drug,ObjectNumber,size,shape\nx,1,2,3\nx,2,3,4\n"})
+    printed = failing(tmp_path, capsys)
     assert "2: size, shape" in printed
     assert "no controls" in printed
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"study.toml": 'exclude = ["P1/A1"]'},
+        {"inbox/spheroid/P1/platemap.csv": "well,drug\nA1,\nA2,\n"},
+        {f"inbox/spheroid/P1/VID1_{well}_1_01d00h00m.png": well for well in ("A1", "A2", "A3", "B1")},
+    ],
+    ids=["controls withdrawn", "no treatments", "no readable image"],
+)
+def test_a_plate_on_which_nothing_can_be_tested_fails(study, capsys, files):
+    assert "Nothing on this plate can be tested" in failing(write(study, files), capsys)
+
+
+@pytest.mark.parametrize("entry", ["P11", "P1/A1.tiff"])
+def test_a_mistyped_exclude_fails(study, capsys, entry):
+    printed = failing(write(study, {"study.toml": f'exclude = ["{entry}"]'}), capsys)
+    assert any("`exclude`" in line and entry in line for line in printed.splitlines() if line.startswith("Error"))
+
+
+def test_by_products_are_listed(study, capsys):
+    check(write(study, ["inbox/spheroid/P1/SC_BP445_M01_CH01.tif"]))
+    assert "Ignored:    SC_BP445_M01_CH01.tif" in capsys.readouterr().out
 
 
 def test_what_lies_outside_every_plate_is_reported(study, capsys):
@@ -63,8 +96,7 @@ def test_what_lies_outside_every_plate_is_reported(study, capsys):
 
 
 def test_one_plate_can_be_asked_for(study, capsys):
-    check(write(study, {"inbox/afm/day1/DMSO/a.csv": "nonsense"}), plate=["DAY1"])
-    printed = capsys.readouterr().out
+    printed = failing(write(study, {"inbox/afm/day1/DMSO/a.csv": "nonsense"}), capsys, plate=["DAY1"])
     assert "a.csv" in printed and "P1" not in printed
     with pytest.raises(UsageError, match="P7"):
         check(study, plate=["P7"])

@@ -2,6 +2,8 @@ import csv
 import datetime
 import io
 import random
+import re
+import zipfile
 from xml.sax.saxutils import quoteattr
 
 import pytest
@@ -200,3 +202,76 @@ def test_a_workbook_with_a_sheet_for_each_plate(tmp_path):
 def test_a_file_that_is_not_what_its_name_says(tmp_path, name, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, CLEAN, name)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8-sig"])
+def test_any_of_excels_encodings(tmp_path, encoding):
+    assert read(tmp_path, CLEAN.replace("uM", "µM").encode(encoding)) == TIDY
+
+
+@pytest.mark.parametrize(
+    ("style", "value", "dose"),
+    [
+        ("0.0\\%", 0.5, (0.5, "%")),
+        ('0.0"%"', 2, (2, "%")),
+        ("0.0%;[Red]-0.0%", 0.02, (2, "%")),
+        ('[>=1000]0.0," µM";0" nM"', 5, (0.005, "µM")),
+        ('[>=1000]0.0," µM";0" nM"', 5000, (5, "µM")),
+        ("0\\ \\n\\M", 50, (0.05, "µM")),
+        ('General" ng/mL"', 1.5, (1.5, "ng/mL")),
+        ("#,##0.00_);(#,##0.00)", 1234.5, (1234.5, None)),
+        ("0.00E+00", 1e-6, (1e-6, None)),
+    ],
+)
+def test_a_dose_is_what_its_number_format_shows(tmp_path, style, value, dose):
+    book = workbook({"Map": [["well", "treatment", "dose"], ["A1", "x", value]]})
+    book.active["C2"].number_format = style
+    book.save(tmp_path / "platemap.xlsx")
+    assert rows(layout(tmp_path).plate_map, "dose", "unit") == [dose]
+
+
+def with_formula(path, cell, *, asks_for_computing):
+    stream = io.BytesIO()
+    workbook({"Map": [["well", "treatment", "dose"], ["A1", "x_x000D_\n", 9], ["A2", "x", "=C2/3"]]}).save(stream)
+    with zipfile.ZipFile(stream) as source, zipfile.ZipFile(path, "w") as target:
+        for name in source.namelist():
+            xml = re.sub(rb"<f>.*</f><v ?(?:/>|></v>)", cell, source.read(name))
+            target.writestr(name, xml if asks_for_computing else xml.replace(b'fullCalcOnLoad="1"', b""))
+
+
+@pytest.mark.parametrize("cell", [b"<f>C2/3</f><v>0</v>", b"<f>C2/3</f>", b'<f t="shared" si="0"/><v/>'])
+def test_a_formula_that_was_never_computed_is_no_dose_of_0(tmp_path, cell):
+    with_formula(tmp_path / "platemap.xlsx", cell, asks_for_computing=True)
+    with pytest.raises(InputError, match=r"never computed: C3 \(="):
+        layout(tmp_path)
+
+
+@pytest.mark.parametrize("value", [0, 3])
+def test_a_computed_formula_gives_its_value(tmp_path, value):
+    with_formula(tmp_path / "platemap.xlsx", b"<f>C2/3</f><v>%d</v>" % value, asks_for_computing=False)
+    assert rows(layout(tmp_path).plate_map, "treatment", "dose") == [("x", 9), ("x", value)]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cells"),
+    [
+        ("platemap.xlsx", {"Map": [["well", "drug"], ["A1", "#N/A"], ["A2", "#REF!"]]}, r"B2 \(#N/A\), B3 \(#REF!\)"),
+        ("platemap.xlsx", {"Map": [[None, 1, 2], ["A", "DMSO", "#NAME?"]]}, r"C2 \(#NAME\?\)"),
+        ("platemap.csv", "well,drug,group\nA1,x,#WERT!\n", r'"group" in row 2'),
+    ],
+)
+def test_a_spreadsheets_error_is_no_treatment(tmp_path, name, content, cells):
+    with pytest.raises(InputError, match=cells):
+        read(tmp_path, content, name)
+
+
+@pytest.mark.parametrize(
+    "text", ["well,drug,dose,unit\nA1,x,5,ÂµM\n", "well,drug,Dose (ÂµM)\nA1,x,5\n", ",1,2\nA,DMSO,x 5 ÂµM\n"]
+)
+def test_a_garbled_unit_is_reported(tmp_path, text):
+    assert '"ÂµM" is no known unit' in layout(write(tmp_path, {"platemap.csv": text})).problems[0]
+
+
+def test_the_unit_that_was_typed_is_kept_beside_the_dose(tmp_path):
+    text = "well,drug,dose\nA1,x,50 nM\nA2,x,2 uM\nA3,y,1e-3 M\nA4,z,1 ng/mL\n"
+    assert rows(layout(write(tmp_path, {"platemap.csv": text})).plate_map, "typed_unit") == ["nM", None, "M", None]

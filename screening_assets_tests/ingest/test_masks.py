@@ -107,3 +107,25 @@ def test_masks_are_paired_by_name():
     assert pair_masks([*pairs, "e.tif", "x/f.tif", "y/f.tif"], [*pairs.values(), "masks/f.png"]) == pairs
     with pytest.raises(InputError, match="two masks"):
         pair_masks(["a.tif"], ["masks/a.png", "masks/a_masks.tif"])
+
+
+@pytest.mark.parametrize("background", [0, 1])
+@pytest.mark.parametrize("centres", [[(30, 30)], [(30, 30), (58, 30), (90, 55)]])
+def test_interiors_and_rims_become_objects(tmp_path, centres, background):
+    classes = np.full((80, 120), background, np.uint8)
+    for radius, shade in ((15, 3), (12, 2)):
+        for centre in centres:
+            cv2.circle(classes, centre, radius, shade, -1)
+    labels = read(tmp_path, classes)
+    np.testing.assert_array_equal(labels > 0, classes > 1)
+    assert np.bincount(labels.ravel())[1:] == pytest.approx([np.pi * 15**2] * len(centres), rel=0.04)
+
+
+def test_kinds_of_cell_become_objects_but_a_cut_object_stays_one(tmp_path):
+    kinds = np.kron(
+        np.uint8([[0, 0, 0, 0, 0], [0, 1, 0, 2, 0], [0, 0, 0, 0, 0], [0, 2, 0, 1, 0]]), np.ones((9, 9), np.uint8)
+    )
+    assert read(tmp_path, kinds).max() == 4
+    cut = LABELS.copy()
+    cut[:, 30] = 0
+    np.testing.assert_array_equal(read(tmp_path, cut), cut)

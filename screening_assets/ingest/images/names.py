@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import PurePosixPath
+from string import ascii_lowercase
 
 import pandas as pd
 
@@ -21,7 +22,7 @@ from screening_assets.ingest.images.conventions import (
 from screening_assets.ingest.images.items import Facts, facts_of
 from screening_assets.ingest.listing import Listing, split_item
 from screening_assets.ingest.options import ReadOptions
-from screening_assets.ingest.times import parse_hours, scan_hours, scan_starts
+from screening_assets.ingest.times import parse_hours, scan_hours, scan_starts, to_the_minute
 from screening_assets.ingest.wells import parse_well, well_at, well_position
 
 GUESSED = "a well in the name"
@@ -160,13 +161,16 @@ def _settle_times(names: Sequence[Name], known: dict[str, Facts], interval_h: fl
             for name, time_h in timed
         )
         origin = min(starts, default=0) if clock == "date" else 0
+        tidy = to_the_minute({start - origin for start in starts.values()})
         for name, time_h in timed:
-            name.time_h = round(starts[time_h] - origin, 6)
+            name.time_h = tidy[starts[time_h] - origin]
     numbered = [(name, name.scan) for name in names if name.scan is not None and name.time_h is None]
     hours = scan_hours((scan for _, scan in numbered), interval_h)
     is_dated = bool(hours) and len({dates.get(scan) for scan in hours} - {None}) == len(hours)
     if is_dated:
-        hours = {scan: round(dates[scan] - min(dates.values()), 6) for scan in hours}
+        origin = min(dates.values())
+        tidy = to_the_minute({dates[scan] - origin for scan in hours})
+        hours = {scan: tidy[dates[scan] - origin] for scan in hours}
     for name, scan in numbered:
         name.time_h, name.clock = hours.get(scan), "date" if is_dated else "scan"
         if name.start_h is not None:
@@ -244,7 +248,14 @@ def _wells_from_tokens(names: Sequence[Name]) -> None:
     folders = [
         [parse_well(part) for part in name.file.split("/")[:-1] if not is_instrument_folder(part)] for name in names
     ]
-    if len({tuple(wells) for wells in folders}) > 1 and all(sum(map(bool, wells)) == 1 for wells in folders):
+    # Beside wells in the names, folders such as k1 and k2 count something else.
+    labels = {part[0] for name in names for part in name.file.split("/")[:-1] if parse_well(part)}
+    are_labels = len(labels) == 1 and labels <= set(f"{ascii_lowercase}TZ") and all(name.well for name in names)
+    if (
+        not are_labels
+        and len({tuple(wells) for wells in folders}) > 1
+        and all(sum(map(bool, wells)) == 1 for wells in folders)
+    ):
         for name, wells_of_folders in zip(names, folders, strict=True):
             name.well, name.doubt = next(filter(None, wells_of_folders)), None
             name.convention = "a folder for each well"

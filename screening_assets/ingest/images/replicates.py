@@ -63,8 +63,7 @@ def find_strays(pools: Sequence[tuple[str | None, Sequence[Name]]], *, plate: st
         for well, names in pools
         for same_site in group_by(names, lambda name: name.site)
         if len(same_site) > 1
-        # Without a well, words like A1 tell cells or dishes apart.
-        for group in group_by(same_site, place_of if well else lambda name: (place_of(name), *name.tokens))
+        for group in group_by(same_site, lambda name: (place_of(name), parse_well(name.view.rpartition("/")[2])))
         if len({name.field for name in group}) > 1
     ]
     uses = Counter(number for _, group in alike for name in group for number in _slots(name))

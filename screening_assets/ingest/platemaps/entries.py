@@ -20,18 +20,9 @@ from screening_assets.ingest.workbook import BadCell, DateCell
 Dose = tuple[float, str | None]
 
 _RESERVED = {
-    *MAP_COLUMNS,
-    "source",
-    "status",
-    "reason",
-    "object",
-    "excluded",
-    "length_unit",
-    "combination",
-    "typed_unit",
-} - {
-    "row",
-    "column",
+    *(column for column in MAP_COLUMNS if column not in ("row", "column")),
+    *("source", "status", "reason", "object", "excluded", "excluded_objects"),
+    *("length_unit", "combination", "typed_unit"),
 }
 _NO_NAME = ("", "-", "--", "–", "—")
 _TOTAL = re.compile(r"(?:grand )?(?:totals?|sum|mean|average|avg|median|sd|stdev|min|max|count|summe|gesamt):?", re.I)

@@ -72,6 +72,7 @@ def open_nd2(path: Path, closing: ExitStack) -> list[Position]:
 
 def _channel(described: nd2.structures.Channel) -> Channel:
     # The flag "fluorescence" is the default of any monochrome camera, and tells nothing without a wavelength.
-    emits = bool(described.channel.emissionLambdaNm)
+    # For a colour camera, the library makes a wavelength up.
+    emits = bool(described.channel.emissionLambdaNm) and described.volume.componentCount == 1
     flags = [] if emits else [flag for flag in described.microscope.modalityFlags if flag != "fluorescence"]
     return channel_from(described.channel.name, *flags, emits=emits)
