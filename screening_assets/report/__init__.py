@@ -1,1 +1,1 @@
-"""Figures and the HTML report."""
+"""The HTML report, and the figures that it shares with the Dagster UI and with `screening export --figures`."""

@@ -1,26 +1,53 @@
-"""Conditions and users' text as they are written in figures and in the report."""
+"""Conditions, numbers and users' text as they are written in figures and in the report."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
-import matplotlib
 import pandas as pd
-from matplotlib.ft2font import FT2Font
 
-FONT_FILE = f"{matplotlib.get_data_path()}/fonts/ttf/DejaVuSans.ttf"
-_GLYPHS = frozenset(FT2Font(FONT_FILE).get_charmap())
+DASH = "–"
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
-def printable(text: object, *, width: int = 32) -> str:
-    """Text on one line, shortened in the middle to `width`, with a mark for each letter that the font lacks."""
-    line = "".join(letter if ord(letter) in _GLYPHS else "□" for letter in " ".join(str(text).split()))
+def one_line(text: object, *, width: int = 48) -> str:
+    """Text without line breaks or control characters, shortened in the middle to `width`."""
+    line = "".join(filter(str.isprintable, " ".join(str(text).split())))
     return line if len(line) <= width else f"{line[: width * 2 // 3]}…{line[-(width - width * 2 // 3 - 1) :]}"
 
 
-def plain(text: object, *, width: int = 32) -> str:
-    """Users' text as a matplotlib label: never read as mathematics, nor hidden from a legend by a leading `_`."""
-    label = printable(text, width=width).replace("$", r"\$")
-    return f" {label}" if label.startswith("_") else label
+def capital(text: str) -> str:
+    """With a capital first letter, unless that is a symbol such as τ."""
+    return text[:1].upper() + text[1:] if text[:1].isascii() else text
+
+
+def counted(count: float, noun: str) -> str:
+    """Such as `1 dish` or `1,200 wells`."""
+    return f"{count:,.0f} {noun}{'' if count == 1 else 'es' if noun.endswith('sh') else 's'}"
+
+
+def number(value: float | None, digits: int = 3) -> str:
+    """To significant digits, with thousands marked, and in powers of ten only when very large or small."""
+    if value is None or not math.isfinite(value):
+        return DASH
+    mantissa, _, exponent = f"{value:.{digits - 1}e}".partition("e")
+    if value and not -4 <= int(exponent) < 7:
+        text = f"{float(mantissa):g} × 10{str(int(exponent)).translate(_SUPERSCRIPTS)}"
+    else:
+        text = f"{float(f'{value:.{digits}g}') + 0:,.10g}"
+    return text.replace("-", "−")
+
+
+def p_value(value: float | None) -> str:
+    """A p- or q-value, as journals print it."""
+    return "< 0.0001" if value is not None and value < 1e-4 else number(value, 2)
+
+
+def signed(value: float | None) -> str:
+    """A change, with its sign and at least two digits."""
+    if value is None or not math.isfinite(value):
+        return DASH
+    return f"{value:+,.{0 if abs(value) >= 9.95 else 1}f}".replace("-", "−")
 
 
 def time_label(time_h: float) -> str:
@@ -28,19 +55,19 @@ def time_label(time_h: float) -> str:
     return f"{time_h:.4g} h"
 
 
+def dose_label(dose: float, unit: str | None) -> str:
+    """A dose with its unit."""
+    return f"{number(dose, 4)} {unit or ''}".strip()
+
+
 def condition_name(row: Mapping[str, Any] | pd.Series, *, treatment: bool = True) -> str:
     """A condition in words, such as `AR-97Q: DHT 10 µM, 48 h`, from whichever of its columns `row` has."""
 
     def given(column: str) -> bool:
-        return not pd.isna(row.get(column))
+        return (value := row.get(column)) is not None and value == value
 
-    words = [row["treatment"]] if treatment and given("treatment") else []
-    if given("dose"):
-        words += [f"{row['dose']:g}", row["unit"]] if given("unit") else [f"{row['dose']:g}"]
+    words = [one_line(row["treatment"])] if treatment and given("treatment") else []
+    if given("dose") and row["dose"] > 0:
+        words.append(dose_label(row["dose"], row["unit"] if given("unit") else None))
     name = ", ".join(filter(None, [" ".join(words), time_label(row["time_h"]) if given("time_h") else ""]))
-    return ": ".join(filter(None, [row["group"] if given("group") else "", name]))
-
-
-def condition_label(row: Mapping[str, Any] | pd.Series, *, width: int = 40) -> str:
-    """`condition_name` as a matplotlib label."""
-    return plain(condition_name(row), width=width)
+    return ": ".join(filter(None, [one_line(row["group"]) if given("group") else "", name]))

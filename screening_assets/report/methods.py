@@ -2,11 +2,14 @@
 
 import json
 import platform
+from collections.abc import Iterator, Sequence
 from importlib import metadata
-from typing import Any
 
-from screening_assets import __version__
+from screening_assets import __version__, stats
+from screening_assets.report.blocks import Block, Heading, Page, Paragraph, TextTable, attempt
+from screening_assets.report.labels import counted
 from screening_assets.report.results import AssayResults
+from screening_assets.study.folder import StudyFolder
 from screening_assets.study.settings import Settings
 
 _LIBRARIES = (
@@ -16,89 +19,64 @@ _LIBRARIES = (
     "pandas",
     "numba",
     "scikit-learn",
+    "onnxruntime",
     "tensorflow",
     "keras",
     "leidenalg",
     "igraph",
 )
+_COMPARISONS = {
+    "growth": "Growth-rate inhibition (GR) was computed from each replicate's first scan, after Hafner et al. (2016).",
+    "synergy": "Combinations were compared with Bliss independence and with the highest single agent (HSA), both "
+    "from the observed means of the single drugs.",
+    "similarity": "Active conditions were compared by the cosine of their median profiles, after centring on each "
+    "plate's controls and whitening by the controls' covariance.",
+}
 _PRIVATE = {"inbox"}
 """A report gets mailed, and need not say where the lab keeps its files."""
 
-STATISTICS = (
-    "Each condition was compared with the controls (or its named comparator) on the same plate, in the same group "
-    "and at the same time. The replicate was the well, else the dish; a specimen's measurements counted once. Each "
-    "readout had a two-sided t-test with its variance pooled over the plate, plates were averaged with their "
-    "disagreement added to the error, and the readouts were combined by the weighted Simes test. Hits have a "
-    "Benjamini-Hochberg q of at most 0.05 within their assay; on plates of 50 or more sample treatments they also lie "
-    "3 robust SDs or more from the plate's samples. EC50s come from four-parameter logistic fits to the replicates, "
-    "with 95% profile intervals."
-)
+
+def methods_page(study: StudyFolder, assays: Sequence[AssayResults]) -> Page:
+    """What was done, in words that can go into a paper."""
+    blocks: list[Block] = []
+    for results in assays:
+        blocks += [Heading(results.declared.title), *attempt(_describe, results)]
+    settings = settings_used(study.settings, [results.assay for results in assays])
+    blocks += [Heading("Software and settings"), Paragraph([versions()])]
+    blocks.append(TextTable("Settings", "All that bear on the results, defaults included.", ["Key", "Value"], settings))
+    return Page("methods", "Study", "Methods", blocks)
 
 
-def describe_assay(results: AssayResults) -> str:
-    """How one assay's items were measured and tested."""
-    items, replicates = results.measured, results.stored("replicates")
-    kind = results.declared.item_name
+def _describe(results: AssayResults) -> Iterator[Block]:
+    items = results.items
     sentences = [
-        f"Of {_count(len(items), kind)} on {_count(items['plate'].nunique(), 'plate')}, "
-        f"{(items['status'] == 'ok').sum():,} could be used.",
+        f"Of {counted(len(items), results.declared.item_name)} on {counted(items['plate'].nunique(), 'plate')}, "
+        f"{(items['status'] == 'ok').sum():,} were used.",
         _segmentation(results) if results.declared.segments else "",
-        _analysis(results),
+        results.own("methods", lambda results: "")(results),
     ]
-    if len(tested := replicates.loc[replicates["weight"] > 0, "readout"].unique()):
-        sentences.append(f"The hit test combined {', '.join(tested)}.")
-    if results.stored("contrasts")["assumed"].any():
-        share = results.study.settings.of(results.assay).dish_variance
-        sentences.append(
-            f"Where replicates were too few, {100 * share:g}% of the variance was taken to lie between them."
-        )
-    return " ".join(filter(None, sentences))
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    yield Paragraph([" ".join(filter(None, sentences))])
+    if results.has("contrasts"):
+        yield Paragraph([stats.describe_methods(results.table("model"), results.table("contrasts"))])
+    if sentences := [sentence for table, sentence in _COMPARISONS.items() if results.has(table)]:
+        yield Paragraph([" ".join(sentences)])
 
 
 def _segmentation(results: AssayResults) -> str:
-    masks, models = results.stored("masks"), results.stored("segmentation_model")
+    masks, models = results.table("masks"), results.table("segmentation_model")
     hashes = dict(zip(models["model"], models["content_hash"], strict=True))
     ways = [
-        f"{_count(len(rows), 'mask')} came with the plates"
+        f"{counted(len(rows), 'mask')} came with the plates"
         if model == "supplied"
-        else f"{_count(len(rows), 'image')} went through the network “{model}” ({hashes.get(model, '')[:12]}) "
+        else f"{counted(len(rows), 'mask')} had been corrected by the user"
+        if model == "corrected"
+        else f"{counted(len(rows), 'image')} went through the network “{model}” ({hashes.get(model, '')[:12]}) "
         f"on {', '.join(sorted(rows['device'].dropna().unique()))}"
         for model, rows in masks.groupby("model")
     ]
-    if tables := len(set(results.measured["plate"]) - set(masks["plate"])):
-        ways.append(f"{_count(tables, 'plate')} came as features measured elsewhere")
+    if tables := len(set(results.items["plate"]) - set(masks["plate"])):
+        ways.append(f"{counted(tables, 'plate')} came as features measured elsewhere")
     return "; ".join(ways) + "." if ways else ""
-
-
-def _analysis(results: AssayResults) -> str:
-    settings: Any = results.study.settings
-    if results.assay == "spheroid":
-        return (
-            "Shapes were clustered at two levels after HETEROID (Vaidyanathan et al. 2021): Leiden communities chosen "
-            f"by silhouette, and judged over {settings.spheroid.repeats} random splits into halves."
-        )
-    if results.assay == "cell":
-        return (
-            "After in silico FOCUS (Imai et al. 2022), cells were ranked by Mahalanobis distance from the controls' "
-            f"unit space, and the most distant {100 * settings.cell.top_fraction:g}% were profiled. Control wells "
-            "went through the same selection, each against the others."
-        )
-    sentences = []
-    if len(results.stored("curves")):
-        sentences.append(
-            "Force curves were fitted with a five-element Maxwell model (Weber, Vivanco and Toca-Herrera 2023), with "
-            "the tip and the loading given in the settings below."
-        )
-    sentences += [
-        f"Cells were placed on a {row.n_columns:g} × {row.n_rows:g} {row.topology} self-organizing map, the best of "
-        f"{settings.afm.restarts} {settings.afm.training} trainings, and its nodes were clustered by k-means."
-        for row in results.stored("som_summary").dropna(subset="n_columns").itertuples()
-    ]
-    return " ".join(sentences)
 
 
 def settings_used(settings: Settings, assays: list[str]) -> list[tuple[str, str]]:

@@ -1,32 +1,72 @@
-"""The items least like the rest of their condition, each with the file and the overlay it came from."""
+"""The items least like the rest of their condition, with their pictures and the lines that withdraw them."""
 
-import io
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
-from PIL import Image, ImageDraw
+import pandas as pd
 
-from screening_assets.report.labels import condition_name
+from screening_assets.report.blocks import Block, Heading, TextTable, plate_link
+from screening_assets.report.concerns import exclude_line
+from screening_assets.report.figure import Row, records
+from screening_assets.report.figures.gallery import BOX, IMAGE, box_sides, calibrated, gallery
+from screening_assets.report.labels import condition_name, number
 from screening_assets.report.results import AssayResults
-from screening_assets.report.summary import records
-from screening_assets.stats.contrasts import MAD_TO_SD
-from screening_assets.stats.grouping import CONDITION, floats, group_rows, ratio
+from screening_assets.stats.grouping import CONDITION, MAD_TO_SD, floats, group_rows, ratio
 from screening_assets.study.profiles import feature_names
 
 _SHOWN = 6
 _FAR_SD = 4
 _FEWEST_PEERS = 3
-_PICTURE_PX = 800
-_BOX = ("box_left", "box_top", "box_right", "box_bottom")
 
 
-def find_outliers(results: AssayResults) -> list[dict[str, Any]]:
+def outlier_blocks(results: AssayResults) -> Iterator[Block]:
+    """The section on an assay's most unusual items."""
+    far = find_outliers(results)
+    if far.empty:
+        return
+    yield Heading(f"The most unusual {results.declared.item_name}s")
+    pictured = far.merge(results.images[IMAGE].drop(columns=["file", "well"]), on=["plate", "source"])
+    if len(pictured) and len(pictured := pictured.dropna(subset=BOX)):
+        tiles = [
+            row | {"label": condition_name(row), "note": _entry(results, row), "centred": True}
+            for row in records(pictured)
+        ]
+        caption = "The one that is meant is in the middle of its tile."
+        if figure := gallery(
+            "Outliers", caption, tiles, window=1.5 * box_sides(pictured).max(), in_um=calibrated(pictured)
+        ):
+            yield figure
+    rows = [
+        [
+            plate_link(results.assay, row["plate"]),
+            condition_name(row),
+            results.axis_title(row["feature"], row.get("length_unit")),
+            number(row[row["feature"]] * results.factor(row["feature"])),
+            number(row["sds"], 2),
+            _entry(results, row) and f"`{exclude_line([_entry(results, row)])}`",
+        ]
+        for row in records(far)
+    ]
+    header = ["Plate", "Condition", "Measurement", "Value", "SDs out", "To withdraw it"]
+    caption = "These are used. Withdraw one, in study.toml, only if it is an artefact: a drug can make outliers too."
+    yield TextTable("Least like the rest of their condition", caption, header, rows)
+
+
+def _entry(results: AssayResults, row: Row) -> str:
+    """What `exclude` takes to withdraw an item, or the least that holds it. Empty if that would be a whole table."""
+    plate = results.plate_in_settings(row["plate"])
+    if row["source"] == row["file"]:
+        return f"{plate}/{row['file']}" + (f"#{row['object']:.0f}" if row.get("object") else "")
+    return f"{plate}/{row['well']}" if row["well"] else ""
+
+
+def find_outliers(results: AssayResults) -> pd.DataFrame:
     """The most extreme items, one per file, by robust distance from their condition on their plate in any feature."""
-    items = results.measured
+    items = results.items
     items = items[(items["status"] == "ok") & (items["role"] != "blank")]
     table = results.declared.items
     if not (names := feature_names(results.declared, table, items)):
-        return []
+        return items[:0]
     peers = group_rows(items, ["plate", *CONDITION])[0]
     enough = np.bincount(peers)[peers] >= _FEWEST_PEERS
     distance, feature = np.zeros(len(items)), np.full(len(items), None, object)
@@ -42,34 +82,4 @@ def find_outliers(results: AssayResults) -> list[dict[str, Any]]:
         distance = np.fmax(distance, away)
 
     far = items.assign(sds=distance, feature=feature)[distance >= _FAR_SD]
-    far = far.sort_values("sds", ascending=False, kind="stable").drop_duplicates(["plate", "source"]).head(_SHOWN)
-    return [
-        {
-            **{name: row.get(name) for name in ("plate", "file", "well", "object", "curve", "feature", "sds")},
-            "value": row[row["feature"]],
-            "condition": condition_name(row),
-            "overlay": row["overlay"],
-            "jpeg": _picture(results, row),
-        }
-        for row in records(results.with_overlays(far))
-    ]
-
-
-def _picture(results: AssayResults, row: dict[str, Any]) -> bytes | None:
-    """The overlay around the item, which gets a frame."""
-    if not row["overlay"] or not (path := results.study.store.root / row["overlay"]).exists():
-        return None
-    with Image.open(path) as stored:
-        overlay = stored.convert("RGB")
-    if row["box_left"] is not None:
-        masks = results.stored("masks")
-        width = masks.loc[(masks["plate"] == row["plate"]) & (masks["source"] == row["source"]), "width"].iloc[0]
-        box = np.array([row[side] for side in _BOX]) * overlay.width / width + np.array([-4, -4, 4, 4])
-        for ink, line_px in (("black", 3), ("white", 2)):
-            ImageDraw.Draw(overlay).rectangle(box.tolist(), outline=ink, width=line_px)
-        size = np.minimum(max(2.5 * (box[2:] - box[:2]).max(), 220) * np.array([4 / 3, 1]), overlay.size)
-        corner = np.clip((box[:2] + box[2:] - size) / 2, 0, overlay.size - size)
-        overlay = overlay.crop((*corner, *(corner + size)))
-    overlay.thumbnail((_PICTURE_PX, _PICTURE_PX))
-    overlay.save(encoded := io.BytesIO(), "JPEG", quality=85)
-    return encoded.getvalue()
+    return far.sort_values("sds", ascending=False, kind="stable").drop_duplicates(["plate", "source"]).head(_SHOWN)

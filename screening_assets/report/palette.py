@@ -1,71 +1,65 @@
-"""The colours of treatments, clusters and scales, which are the same in every figure."""
+"""The colours of treatments, clusters, experiments and doses."""
 
-import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 import pandas as pd
 
 CONTROL = "#6b6b6b"
 OTHER = "#b9c2cc"
 INK = "#1f2933"
+RULE = "#e3e7eb"
+HIT = "#b4451f"
 COLOURS = (
     *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"),  # Okabe and Ito's
     *("#332288", "#882255", "#999933", "#44aa99", "#aa4499", "#117733"),  # Paul Tol's muted set
 )
 """Colours that people with a colour-vision deficiency can tell apart."""
-MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "*")
-SEQUENTIAL = "viridis"
-DIVERGING = "RdBu_r"
-_CLUSTER_COLOURS = ("#4477aa", "#ee6677", "#228833", "#ccbb44", "#66ccee", "#aa3377", "#000000", "#ee7733", "#bbbbbb")
+SHAPES = ("circle", "square", "triangle-up", "diamond", "triangle-down", "cross", "triangle-left", "triangle-right")
+_SERIES = ("#4477aa", "#ee6677", "#228833", "#ccbb44", "#66ccee", "#aa3377", "#000000", "#ee7733", "#bbbbbb")
+_DOSES = (
+    *("#d8d335", "#a5db36", "#6ccd5a", "#3fbc73", "#22a884", "#21918c"),
+    *("#2a788e", "#355f8d", "#414487", "#482475", "#440154"),
+)
 
 
 class Palette:
-    """One colour per treatment, whatever its letter case. Controls are grey.
+    """One colour per treatment, whatever its letter case, and no colour twice. Controls are grey.
 
-    `treatments` come in order of importance: where there are more of them than colours, the rest share `OTHER`.
-    Those in `earlier`, the colours of another assay's palette, keep their colour. A palette that was given no
-    treatments picks a colour from the name.
+    `treatments` come in order of importance: where there are more of them than colours, the rest are `OTHER`.
     """
 
-    def __init__(
-        self, treatments: Iterable[str] = (), *, controls: Iterable[str] = (), earlier: Mapping[str, str] = {}
-    ) -> None:
-        self.colours = {name.casefold(): CONTROL for name in controls}
-        names = [name for name in dict.fromkeys(name.casefold() for name in treatments) if name not in self.colours]
-        kept = {earlier[name] for name in names if name in earlier}
-        self.colours |= {name: earlier[name] for name in names if name in earlier}
-        free = [colour for colour in COLOURS if colour not in kept]
-        self.colours.update(zip([name for name in names if name not in earlier], free, strict=False))
-        self._open = not names
+    def __init__(self, treatments: Iterable[str] = (), *, controls: Iterable[str] = ()) -> None:
+        self._colours = {name.casefold(): CONTROL for name in controls}
+        names = [name for name in dict.fromkeys(name.casefold() for name in treatments) if name not in self._colours]
+        self._colours.update(zip(names, COLOURS, strict=False))
 
     @classmethod
-    def of(cls, rows: pd.DataFrame, *, hits: Iterable[str] = (), earlier: Mapping[str, str] = {}) -> "Palette":
-        """For a table with `treatment` and `role`. Positives come first, then the samples in alphabetical order.
-
-        Where colours are short, `hits` come before the other samples.
-        """
+    def of(cls, rows: pd.DataFrame, *, hits: Iterable[str] = ()) -> "Palette":
+        """For a table with `treatment` and `role`: positives first, then `hits`, then the other samples."""
         rows = rows[["treatment", "role"]].dropna().drop_duplicates()
 
         def having(role: str) -> list[str]:
             return sorted({name.casefold() for name in rows["treatment"][rows["role"] == role]})
 
-        treated = [*having("positive"), *having("sample")]
-        if len(set(treated)) > len(COLOURS):
-            treated = [*having("positive"), *hits, *treated]
-        return cls(treated, controls=set(having("control")) - {name.casefold() for name in treated}, earlier=earlier)
+        treated = [*having("positive"), *(name.casefold() for name in hits), *having("sample")]
+        return cls(treated, controls=set(having("control")).difference(treated))
 
     def __getitem__(self, treatment: str | None) -> str:
-        if not isinstance(treatment, str):
-            return OTHER
-        name = treatment.casefold()
-        fallback = COLOURS[zlib.crc32(name.encode()) % len(COLOURS)] if self._open else OTHER
-        return self.colours.get(name, fallback)
+        return self._colours.get(treatment.casefold(), OTHER) if isinstance(treatment, str) else OTHER
 
-    def named(self, treatment: str) -> bool:
-        """Whether the treatment has a colour of its own, and so deserves a place in a legend."""
-        return self[treatment] != OTHER
+    def legend(self, treatments: Iterable[str | None]) -> tuple[list[str], dict[str, str]]:
+        """Each of these treatments' entry in a legend, which is "Others" without a colour, and the entries' colours."""
+        entries = ["Others" if self[name] == OTHER else str(name) for name in treatments]
+        order = sorted(set(entries), key=lambda name: (self[name] != CONTROL, self[name] == OTHER, name))
+        return entries, {name: self[name] for name in order}
 
 
-def cluster_colour(number: int) -> str:
-    """The colour of a cluster, counted from 1. Clusters do not use the treatments' colours."""
-    return _CLUSTER_COLOURS[(int(number) - 1) % len(_CLUSTER_COLOURS)]
+def series_colour(number: float) -> str:
+    """The colour of a cluster or an experiment, counted from 1. These never use the treatments' colours."""
+    return _SERIES[(int(number) - 1) % len(_SERIES)]
+
+
+def dose_colours(count: int) -> list[str]:
+    """From light to dark, for rising doses."""
+    last = len(_DOSES) - 1
+    return [_DOSES[round(last * index / (count - 1))] for index in range(count)] if count > 1 else [_DOSES[7]]

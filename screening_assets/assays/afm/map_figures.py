@@ -1,181 +1,156 @@
 """Pictures of a self-organizing map of cells: figures 1 and 2 of Weber et al. 2023."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import patheffects, ticker
-from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection, PolyCollection
-from matplotlib.colors import LogNorm, Normalize
-from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 from scipy.sparse.csgraph import connected_components
 
 from screening_assets.mechanics.population import CellMap
-from screening_assets.mechanics.population.cells import log_scale, measured
+from screening_assets.mechanics.population.cells import measured
 from screening_assets.mechanics.population.maps import STIFFNESS
-from screening_assets.report.labels import plain, printable
-from screening_assets.report.palette import MARKERS, OTHER, SEQUENTIAL, Palette, cluster_colour
-from screening_assets.report.panel import DPI, Panel, to_panel
+from screening_assets.report import charts
+from screening_assets.report.figure import Figure, Row, Spec
+from screening_assets.report.palette import COLOURS, Palette
+from screening_assets.report.results import AssayResults
 
-_SYMBOLS = {
-    "indentation_m": "δ (µm)",
-    "e_inf_pa": "E∞ (Pa)",
-    "e1_pa": "E₁ (Pa)",
-    "e2_pa": "E₂ (Pa)",
-    "e_inst_pa": "E_inst (Pa)",
-    "tau1_s": "τ₁ (s)",
-    "tau2_s": "τ₂ (s)",
-    "eta1_pa_s": "η₁ (Pa·s)",
-    "eta2_pa_s": "η₂ (Pa·s)",
-}
 _EMPTY = "#dddddd"
-_MOST_DOTS = 4000
+_MOST_DOTS = 3000
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
-_BESIDE = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
-_HALO = (patheffects.withStroke(linewidth=3, foreground="white"),)
+_AT = {"x": charts.as_given("_x"), "y": charts.as_given("_y")}
 
 
-def property_name(name: str) -> str:
-    """A property's symbol, with the unit that `shown` gives it."""
-    return _SYMBOLS.get(name) or printable(name, width=16)
-
-
-def property_label(name: str) -> str:
-    """`property_name` as a matplotlib label."""
-    return plain(property_name(name))
-
-
-def shown(name: str, values: Any) -> Any:
-    """A property's values in the unit of its label."""
-    return values * 1e6 if name == "indentation_m" else values
-
-
-def u_matrix(cell_map: CellMap) -> Panel:
+def u_matrix(cell_map: CellMap) -> Figure:
     """Each node's distance from its neighbours, with the clusters' borders."""
-    sheet, summary = _Sheet(cell_map), cell_map.summary.iloc[0]
-    figure, (axes,) = sheet.figure(6.5)
-    sheet.paint(axes, cell_map.nodes["neighbour_distance"], title="Mean distance to the neighbours (SD)")
-    sheet.number_clusters(axes)
+    layout, summary = _Layout(cell_map, 400), cell_map.summary.iloc[0]
+    rows = layout.rows(distance_sd=cell_map.nodes["neighbour_distance"])
+    spec = layout.plot(layout.painted("distance_sd", ["Distance to the", "neighbours (SD)"]))
     caption = (
-        f"A map of {summary['n_cells']:,.0f} cells on {sheet.grid.columns} × {sheet.grid.rows} nodes. Bright nodes "
-        "differ most from their neighbours. Lines border the clusters, which are numbered from the softest. "
-        f"{'Opposite edges are joined. ' * sheet.grid.toroidal}Quantization error "
+        f"A self-organizing map of {summary['n_cells']:,.0f} cells on {layout.grid.columns} × {layout.grid.rows} "
+        "nodes. Bright nodes differ most from their neighbours. Lines border the clusters, which are numbered from the "
+        f"softest. {'Opposite edges are joined. ' * layout.grid.toroidal}Quantization error "
         f"{summary['quantization_error']:.2f} SD, topographic error {summary['topographic_error']:.2f}."
     )
-    return to_panel(figure, "U-matrix", caption)
+    return Figure("U-matrix", caption, spec, rows)
 
 
-def fans(cell_map: CellMap) -> Panel:
+def counts(cell_map: CellMap, cells: pd.DataFrame) -> Figure:
+    """The number of these cells on each node."""
+    layout, number = _Layout(cell_map, 400), cell_map.count(cells)
+    spec = layout.plot(layout.painted("cells", "Cells", zero=True))
+    caption = f"Where {number.sum():,} cells lie on the map. Grey nodes have none."
+    return Figure("Cells per node", caption, spec, layout.rows(cells=np.where(number > 0, number, np.nan)))
+
+
+def fans(cell_map: CellMap, results: AssayResults) -> Figure:
     """Each node's codebook as a fan of one sector per property."""
-    sheet, names = _Sheet(cell_map), list(cell_map.scaling["property"])
-    figure, (axes,) = sheet.figure(9, key=1)
-    sheet.outline(axes)
-    handles = []
+    layout, names = _Layout(cell_map, 640), list(cell_map.scaling["property"])
+    rows = layout.rows()
     for index, name in enumerate(names):
-        values = log_scale(cell_map.nodes, name) if _is_logarithmic(cell_map, name) else cell_map.nodes[name].to_numpy()
-        radius = 0.08 + 0.39 * (values - values.min()) / (np.ptp(values) or 1)
-        angles = 2 * np.pi * np.linspace(index, index + 1, 2 + 24 // len(names)) / len(names)
-        sector = np.vstack([[0, 0], np.column_stack([np.sin(angles), np.cos(angles)])])
-        colour = cluster_colour(index + 1)
-        axes.add_collection(PolyCollection(sheet.centres[:, None] + radius[:, None, None] * sector, fc=colour, lw=0))
-        handles.append(Patch(color=colour, label=property_label(name).partition(" (")[0]))
-    axes.legend(handles=handles, **_BESIDE)
+        values = cell_map.nodes[name].to_numpy(float)
+        scaled = np.log(values) if _is_logarithmic(cell_map, name) else values
+        radii = layout.pitch * (0.08 + 0.39 * (scaled - scaled.min()) / (np.ptp(scaled) or 1))
+        sector = {"part": "sector", "property": results.axis_title(name)}
+        sector |= {"_from": 2 * math.pi * index / len(names), "_to": 2 * math.pi * (index + 1) / len(names)}
+        rows += [
+            node | sector | {"value": value * results.factor(name), "_radius": radius}
+            for node, value, radius in zip(layout.nodes, values.tolist(), radii.tolist(), strict=True)
+        ]
+    colours = {results.axis_title(name): COLOURS[index % len(COLOURS)] for index, name in enumerate(names)}
+    angles = {"theta": charts.as_given("_from"), "theta2": {"field": "_to"}, "radius": charts.as_given("_radius")}
+    sectors = charts.layer("arc", part="sector", color=charts.legend("property", colours), **angles, **_AT)
     caption = (
         "What each node stands for. A sector is shortest where the property is lowest on the map and longest where it "
         "is highest, with moduli and viscosities on a log scale. The sectors run clockwise from the top."
     )
-    return to_panel(figure, "Codebook fans", caption)
+    return Figure("Codebook fans", caption, layout.plot(sectors, empty="white", numbered=False), rows)
 
 
-def counts(cell_map: CellMap, cells: pd.DataFrame) -> Panel:
-    """The number of these cells on each node."""
-    sheet, number = _Sheet(cell_map), cell_map.count(cells)
-    figure, (axes,) = sheet.figure(6.5)
-    ticks = ticker.MaxNLocator(5, integer=True)
-    sheet.paint(axes, number, title="Cells", hidden=number == 0, norm=Normalize(0, max(number.max(), 1)), ticks=ticks)
-    sheet.number_clusters(axes)
-    return to_panel(figure, "Cells per node", f"Where {number.sum():,} cells lie on the map. Grey nodes have none.")
-
-
-def treatment_map(cell_map: CellMap, cells: pd.DataFrame, palette: Palette) -> Panel:
+def treatment_map(cell_map: CellMap, cells: pd.DataFrame, palette: Palette) -> Figure:
     """A dot per cell on its node, coloured by treatment."""
-    sheet, placed = _Sheet(cell_map), cells[measured(cells) & cells["node"].notna().to_numpy()]
+    layout, placed = _Layout(cell_map, 640), cells[measured(cells) & cells["node"].notna().to_numpy()]
     dots = placed.sample(min(len(placed), _MOST_DOTS), random_state=0)
     on_node = dots.groupby("node")["node"]
     turn, of = on_node.cumcount().to_numpy(), on_node.transform("size").to_numpy()
-    spiral = 0.42 * np.sqrt(turn / np.maximum(of - 1, 3)) * np.exp(1j * _GOLDEN_ANGLE * turn)
-    xy = sheet.centres[dots["node"].to_numpy(int) - 1] + np.column_stack([spiral.real, spiral.imag])
-
-    figure, (axes,) = sheet.figure(8.5, key=1.9)
-    sheet.outline(axes)
-    named = dots["treatment"].map(palette.named).to_numpy(bool)
-    if not named.all():
-        axes.scatter(*xy[~named].T, s=12, lw=0, color=OTHER, label="others")
-    for index, name in enumerate(sorted(set(dots["treatment"][named]))):
-        label = plain(name, width=20)
-        look = {"color": palette[name], "marker": MARKERS[index % len(MARKERS)], "label": label}
-        axes.scatter(*xy[(dots["treatment"] == name).to_numpy()].T, s=14, lw=0, **look)
-    sheet.number_clusters(axes)
-    axes.legend(markerscale=1.6, **_BESIDE)
+    spiral = 0.38 * layout.pitch * np.sqrt(turn / np.maximum(of - 1, 3)) * np.exp(1j * _GOLDEN_ANGLE * turn)
+    nodes = dots["node"].to_numpy(int)
+    places = layout.centres[nodes - 1] + np.column_stack([spiral.real, spiral.imag])
+    entries, colours = palette.legend(dots["treatment"])
+    rows = layout.rows() + [
+        {"part": "cell", "node": node, "treatment": entry, "_x": x, "_y": y}
+        for node, entry, (x, y) in zip(nodes.tolist(), entries, places.tolist(), strict=True)
+    ]
+    look = charts.colours_and_shapes("treatment", colours)
+    spec = layout.plot(charts.layer({"type": "point", "size": 30}, part="cell", **look, **_AT), empty="white")
     drawn = "Each cell" if len(dots) == len(placed) else f"A random {len(dots):,} of {len(placed):,} cells, each"
     caption = f"{drawn} on its nearest node. The map was trained without knowing the treatments."
-    return to_panel(figure, "Treatment map", caption)
+    return Figure("Treatment map", caption, spec, rows)
 
 
-def component_planes(cell_map: CellMap) -> Panel:
+def component_planes(cell_map: CellMap, results: AssayResults) -> Figure:
     """A map per property."""
-    sheet, names = _Sheet(cell_map), list(cell_map.scaling["property"])
-    figure, planes = sheet.figure(2.8, count=len(names))
-    for axes, name in zip(planes, names, strict=True):
-        _plane(sheet, axes, cell_map, name)
+    layout, names = _Layout(cell_map, 235), list(cell_map.scaling["property"])
+    occupied = cell_map.nodes[names].where(cell_map.nodes["n_cells"] > 0)
+    rows, plots = layout.rows(), []
+    for index, name in enumerate(names):
+        part, title = f"plane {index + 1}", results.axis_title(name)
+        values = zip(layout.nodes, (occupied[name] * results.factor(name)).tolist(), strict=True)
+        rows += [node | {"part": part, "property": title, "value": value} for node, value in values]
+        scale = "log" if _is_logarithmic(cell_map, name) else "linear"
+        plots.append(
+            layout.plot(layout.painted("value", None, part=part, type=scale), numbered=False) | {"title": title}
+        )
     caption = (
         "Each property over the same map, with moduli and viscosities on a log scale. Properties that vary together "
         "have like patterns. Lines border the clusters, and grey nodes have no cells."
     )
-    return to_panel(figure, "Component planes", caption)
+    return Figure("Component planes", caption, _side_by_side(plots), rows)
 
 
-def codebook(cell_map: CellMap) -> Panel:
+def codebook(cell_map: CellMap) -> Figure:
     """A treatment's own map: where its cells lie, beside the stiffness there."""
-    sheet, nodes = _Sheet(cell_map), cell_map.nodes
-    figure, (left, right) = sheet.figure(3.2, count=2)
-    share = 100 * nodes["n_treated"] / nodes["n_cells"].clip(lower=1)
-    sheet.paint(
-        left, share, title="Treated cells (%)", hidden=nodes["n_cells"] == 0, norm=Normalize(0, 100), cmap="cividis"
-    )
-    names = list(cell_map.scaling["property"])
-    _plane(sheet, right, cell_map, next((name for name in STIFFNESS if name in names), names[0]))
-    return to_panel(figure, "Codebook", "The treatment's cells and their controls. Grey nodes have no cells.")
+    layout, nodes = _Layout(cell_map, 235), cell_map.nodes.where(cell_map.nodes["n_cells"] > 0)
+    columns = {"treated_percent": 100 * nodes["n_treated"] / nodes["n_cells"]}
+    layers = [layout.painted("treated_percent", "Treated (%)", domain=[0, 100], scheme="cividis")]
+    if stiffness := next((name for name in STIFFNESS if name in set(cell_map.scaling["property"])), None):
+        columns["stiffness_pa"] = nodes[stiffness]
+        layers.append(layout.painted("stiffness_pa", "Stiffness (Pa)"))
+    spec = _side_by_side([layout.plot(each, numbered=False) for each in layers])
+    caption = "The treatment's cells and their controls. Grey nodes have no cells."
+    return Figure("Codebook", caption, spec, layout.rows(**columns))
+
+
+def _side_by_side(plots: list[Spec]) -> Spec:
+    return {
+        "concat": plots,
+        "columns": 3,
+        "resolve": {"scale": {"color": "independent"}},
+        "usermeta": {"panel_px": 320},
+    }
 
 
 def _is_logarithmic(cell_map: CellMap, name: str) -> bool:
-    return name in _SYMBOLS and "_pa" in name and bool((cell_map.nodes[name] > 0).all())
+    return name.endswith(("_pa", "_pa_s")) and bool((cell_map.nodes[name] > 0).all())
 
 
-def _plane(sheet: "_Sheet", axes: Axes, cell_map: CellMap, name: str) -> None:
-    values, empty = shown(name, cell_map.nodes[name]), cell_map.nodes["n_cells"] == 0
-    if _is_logarithmic(cell_map, name):
-        ticks = [float(f"{tick:.2g}") for tick in np.geomspace(values[~empty].min(), values[~empty].max(), 9)[1::2]]
-        sheet.paint(axes, values, title=property_label(name), hidden=empty, norm=LogNorm(), ticks=ticks)
-    else:
-        sheet.paint(axes, values, title=property_label(name), hidden=empty, ticks=ticker.MaxNLocator(4))
+class _Layout:
+    """A map's tiles and cluster borders in pixels, turned so that its longer side lies across the page."""
 
-
-class _Sheet:
-    """A map's tiles and cluster borders, turned so that its longer side lies across the page."""
-
-    def __init__(self, cell_map: CellMap) -> None:
+    def __init__(self, cell_map: CellMap, width_px: float) -> None:
         self.grid = grid = cell_map.grid
         period = np.array([grid.columns, grid.rows * grid.row_pitch])
         order = [1, 0] if period[1] > period[0] else [0, 1]
         sides = 6 if grid.hexagonal else 4
         angles = (2 * np.arange(sides) + 1) * np.pi / sides
-        corners = np.column_stack([np.cos(angles), np.sin(angles)]) / (2 * math.cos(math.pi / sides))
-        self.centres = grid.positions[:, order]
-        self.tiles = self.centres[:, None] + corners[:, order]
+        self.corners = (np.column_stack([np.cos(angles), np.sin(angles)]) / (2 * math.cos(math.pi / sides)))[:, order]
+        corner = grid.positions[:, order].min(axis=0) + self.corners.min(axis=0)
+        extent = np.ptp(grid.positions[:, order], axis=0) + np.ptp(self.corners, axis=0)
+        self.pitch = float(min(width_px / extent[0], 0.65 * width_px / extent[1]))
+        self.size = (extent * self.pitch).tolist()
+        self.centres = (grid.positions[:, order] - corner) * self.pitch
+        self.nodes = [{"node": n, "_x": x, "_y": y} for n, (x, y) in enumerate(self.centres.tolist(), 1)]
 
         self.clusters = cell_map.nodes.get("cluster", pd.Series(0, cell_map.nodes.index)).to_numpy()
         node, neighbour = np.nonzero(grid.adjacent & (self.clusters[:, None] != self.clusters))
@@ -183,54 +158,45 @@ class _Sheet:
         step -= period * np.round(step / period) * grid.toroidal
         half_edge = step[:, ::-1] * [-1, 1] * math.tan(math.pi / sides) / 2
         middle = grid.positions[node] + step / 2
-        self.borders = np.stack([middle - half_edge, middle + half_edge], axis=1)[..., order]
+        self.borders = (np.stack([middle - half_edge, middle + half_edge], axis=1)[..., order] - corner) * self.pitch
 
-    def figure(self, width: float, *, count: int = 1, key: float = 0.8) -> tuple[Figure, list[Axes]]:
-        """Room for `count` maps, three abreast, each at most `width` inches wide with `key` inches to its right.
+    def rows(self, **columns: Sequence[float] | np.ndarray | pd.Series) -> list[Row]:
+        """A row per node with these columns, and the rows that draw the borders and the clusters' numbers."""
+        values = pd.DataFrame({"cluster": self.clusters} | {name: np.asarray(v, float) for name, v in columns.items()})
+        rows: list[Row] = [n | v | {"part": "node"} for n, v in zip(self.nodes, values.to_dict("records"), strict=True)]
+        ends = self.borders.reshape(-1, 4).tolist()
+        rows += [{"part": "border"} | dict(zip(("_x", "_y", "_x2", "_y2"), each, strict=True)) for each in ends]
+        return rows + [self.nodes[at] | {"part": "number", "cluster": int(self.clusters[at])} for at in self._middles()]
 
-        They are placed by hand, because matplotlib's layout engines take as long as the drawing.
-        """
-        extent = np.ptp(self.tiles.reshape(-1, 2), axis=0)
-        size = extent * min(width / extent[0], 0.6 * width / extent[1])
-        slot, columns = np.maximum(size + np.array([key, 0.4]), [0, width / 3]), min(count, 3)
-        page = slot * [columns, math.ceil(count / columns)]
-        figure = Figure(figsize=tuple(page), dpi=DPI)
-        corners = [[0.05 + slot[0] * (k % columns), page[1] - slot[1] * (k // columns + 0.5)] for k in range(count)]
-        lift = np.array([0, -0.12 - size[1] / 2])
-        return figure, [figure.add_axes((*(corner + lift) / page, *size / page)) for corner in corners]
-
-    def outline(self, axes: Axes) -> None:
-        """Draw empty tiles."""
-        self._add(axes, PolyCollection(self.tiles, facecolor="white", edgecolor=_EMPTY, linewidth=0.6))
-
-    def paint(
-        self, axes: Axes, values: Any, *, hidden: Any = False, title: str, ticks: Any = None, **colouring: Any
-    ) -> None:
-        """Colour the tiles, and add a colour bar."""
-        colouring.setdefault("cmap", SEQUENTIAL)
-        tiles = PolyCollection(self.tiles, array=np.ma.array(values, mask=hidden), edgecolor="face", **colouring)
-        tiles.set_cmap(tiles.get_cmap().with_extremes(bad=_EMPTY))
-        self._add(axes, tiles)
-        bar = axes.inset_axes((1.02, 0.05, 0.03, 0.9))
-        axes.figure.colorbar(tiles, cax=bar, ticks=ticks, format="{x:g}").minorticks_off()
-        axes.set_title(title, y=1)
-
-    def number_clusters(self, axes: Axes) -> None:
-        """Write the cluster's number in the middle of each patch: a torus may be cut open through a cluster."""
-        apart = np.linalg.norm(self.centres[:, None] - self.centres, axis=2)
+    def _middles(self) -> list[int]:
+        """A node in the middle of each patch of a cluster: a torus may be cut open through one."""
+        apart = np.linalg.norm(self.centres[:, None] - self.centres, axis=2) / self.pitch
         _, patches = connected_components((apart < 1.01) & (self.clusters[:, None] == self.clusters))
-        sizes = np.bincount(patches)
+        sizes, middles = np.bincount(patches), []
         for patch, size in enumerate(sizes):
             inside = patches == patch
-            middle = (np.exp(-(apart**2) / 4) @ inside * inside).argmax()
-            if size >= min(4, sizes[patches[self.clusters == self.clusters[middle]]].max()):
-                look = {"ha": "center", "va": "center", "size": 13, "weight": "bold", "path_effects": _HALO}
-                axes.text(*self.centres[middle], f"{self.clusters[middle]:.0f}", **look)
+            middle = int((np.exp(-(apart**2) / 4) @ inside * inside).argmax())
+            if self.clusters[middle] and size >= min(4, sizes[patches[self.clusters == self.clusters[middle]]].max()):
+                middles.append(middle)
+        return middles
 
-    def _add(self, axes: Axes, tiles: PolyCollection) -> None:
-        axes.add_collection(tiles)
-        axes.add_collection(LineCollection(self.borders, color="black", linewidth=1.3, capstyle="round"))
-        axes.margins(0.01)
-        axes.autoscale_view()
-        axes.set_aspect("equal", anchor="W")
-        axes.set_axis_off()
+    def _tile(self, **look: Any) -> Spec:
+        # Vega scales a symbol's path by half the root of its size.
+        path = "M" + "L".join(f"{2 * x:.4f},{2 * y:.4f}" for x, y in self.corners) + "Z"
+        return {"type": "point", "shape": path, "size": (self.pitch + 0.4) ** 2} | look
+
+    def painted(self, field: str, title: str | list[str] | None, *, part: str = "node", **scale: Any) -> Spec:
+        """Tiles coloured by a column, with a colour bar."""
+        colour = charts.quantity(field, **({"scheme": "viridis", "nice": False} | scale)) | {"title": title}
+        colour["legend"] = {"gradientLength": min(self.size[1], 130) - 10, "format": ",.3~r"}
+        return charts.layer(self._tile(), part=part, color=colour, **_AT)
+
+    def plot(self, content: Spec, *, empty: str = _EMPTY, numbered: bool = True) -> Spec:
+        """A layer between the empty tiles and the borders."""
+        ground = charts.layer(self._tile(color=empty, stroke=_EMPTY, strokeWidth=0.6), part="node", **_AT)
+        line = {"type": "rule", "color": "black", "strokeWidth": 1.4, "strokeCap": "round"}
+        borders = charts.layer(line, part="border", x2={"field": "_x2"}, y2={"field": "_y2"}, **_AT)
+        text = {"type": "text", "fontSize": 15, "fontWeight": "bold"}
+        halo = text | {"stroke": "white", "strokeWidth": 3, "strokeJoin": "round"}
+        numbers = [charts.layer(mark, part="number", text={"field": "cluster"}, **_AT) for mark in (halo, text)]
+        return charts.plot(ground, content, borders, *numbers * numbered, width=self.size[0], height=self.size[1])

@@ -1,159 +1,221 @@
 """The spheroid assay's part of the report: HETEROID's clusters at both levels, and how the drugs fill them."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import ticker
-from matplotlib.axes import Axes
-from PIL import Image
 
-from screening_assets.assays.spheroid.proportion_figures import cluster_name, level_title, proportion_panels
+from screening_assets.assays.spheroid.cluster_names import ClusterNames, cluster_names, level_title
+from screening_assets.assays.spheroid.proportion_figures import proportions, shapes_of
 from screening_assets.heteroid.model import IDENTITY
-from screening_assets.morphology import BOX
-from screening_assets.report.figures.gallery import Strip, box_sides, cut_tile, draw_strips
-from screening_assets.report.labels import condition_name, plain, printable
-from screening_assets.report.palette import DIVERGING, INK, MARKERS, OTHER, Palette, cluster_colour
-from screening_assets.report.panel import Panel, image_panel, new_figure, to_panel
+from screening_assets.report import charts
+from screening_assets.report.blocks import Block, Heading, Paragraph
+from screening_assets.report.figure import Figure, records
+from screening_assets.report.figures.gallery import BOX, IMAGE, box_sides, calibrated, gallery
+from screening_assets.report.labels import condition_name
+from screening_assets.report.palette import OTHER, Palette, dose_colours, series_colour
+from screening_assets.report.results import AssayResults, Words, by_treatment
 
-_PER_CLUSTER = 5
-_TILE_PX = 150
+WORDS = {
+    "major_axis_length": Words("length"),
+    "minor_axis_length": Words("width"),
+    "extent": Words("share of its box filled"),
+    "actual_area": Words("area without holes"),
+    "actual_equivalent_diameter": Words("diameter without holes"),
+    "actual_circularity": Words("circularity without holes"),
+    "n_holes": Words("holes"),
+    "n_colonies": Words("pieces"),
+    "total_area": Words("area of all pieces"),
+    "intensity_mean": Words("brightness"),
+    "intensity_deviation": Words("unevenness of brightness"),
+}
+TERMS = {
+    "Cluster": "Spheroids of like shape, grouped without knowing their treatments, and numbered from the roundest.",
+    "UMAP": "A map on which things that are alike lie close together. Its axes have no unit.",
+    "Silhouette": "How much nearer a spheroid is to its own cluster than to the next: 1 is distinct, 0 on the border.",
+    "Resolution": "The setting of the Leiden clustering that decides how finely it divides.",
+    "Circularity": "4π × area / perimeter²: 1 for a disc, and less for a ragged or long outline.",
+    "Solidity": "The area over that of the convex hull: 1 for an outline without dents.",
+}
+_PER_CLUSTER = 6
 
 
-def panels(table: Callable[[str], pd.DataFrame], palette: Palette) -> Iterator[Panel]:
-    """Every figure for which the study has data."""
-    clusters, members = table("cluster_model"), table("cluster_members")
+def methods(results: AssayResults) -> str:
+    """How the shapes were analysed."""
+    return (
+        "Shapes were clustered at two levels after HETEROID (Vaidyanathan et al. 2021): Leiden communities chosen "
+        f"by silhouette, and judged over {results.settings.repeats} random splits into halves."
+    )
+
+
+def assay_blocks(results: AssayResults) -> Iterator[Block]:
+    """The paper's figures, for the clusters of all spheroids and for those of the non-circular ones."""
+    clusters, members = results.table("cluster_model"), results.table("cluster_members")
     if members.empty:
         return
-    spheroids = table("features")[[*IDENTITY, "treatment", "dose", "unit", *BOX]]
-    layout = table("embedding")
-    if len(layout):
-        layout = layout.merge(spheroids[[*IDENTITY, "treatment"]], how="left", on=IDENTITY)
-    pictured = members[[*IDENTITY, "level", "cluster", "typical_rank"]].merge(
-        spheroids.dropna(subset=list(BOX)), on=IDENTITY
-    )
-    if len(pictured):
-        pictured = pictured.merge(
-            table("masks")[["plate", "source", "width", "overlay"]].dropna(), on=["plate", "source"]
-        )
-    scaling, search, counts = table("cluster_scaling"), table("cluster_search"), table("cluster_counts")
+    spheroids, names, layout = _members(results), _names(results), results.table("embedding")
     for level, count in members.groupby("level")["cluster"].nunique().items():
-        if (layout["level"] == level).any():
-            yield umap(layout, level=level, palette=palette)
-        yield silhouettes(search, members, clusters, level=level)
-        if (pictured["level"] == level).any():
-            yield representatives(pictured, level=level)
+        yield Heading("Kinds of shape" if level == 1 else "Finer kinds among the non-circular spheroids")
+        if pictures := representatives(spheroids, results.images, names, level=level):
+            yield pictures
         if count > 1:
-            yield profiles(members, scaling, level=level)
-            yield from proportion_panels(counts, palette, level=level)
+            yield from proportions(results.table("cluster_counts"), names, results.palette, level=level)
+            yield profiles(members, results.table("cluster_scaling"), names, results.label, level=level)
+        if (layout["level"] == level).any():
+            yield umap(layout, level=level, names=names)
+            treated = layout.merge(spheroids[[*IDENTITY, "level", "treatment"]], on=[*IDENTITY, "level"])
+            yield _umap_by_treatment(treated, results.palette, level=level)
+        if (results.table("cluster_search")["level"] == level).any():
+            yield silhouettes(results.table("cluster_search"), members, clusters, level=level, names=names)
+        else:
+            yield Paragraph([_reasons(clusters[clusters["level"] == level])])
 
 
-def umap(layout: pd.DataFrame, *, level: int, palette: Palette | None = None) -> Panel:
-    """The UMAP by cluster and, given a palette and a `treatment` column, by treatment."""
-    layout = layout[layout["level"] == level]
-    figure, grid = new_figure(1, 2 if palette else 1, size=(10.5 if palette else 5.5, 4), squeeze=False)
+def treatment_blocks(results: AssayResults) -> Iterator[tuple[str, Block]]:
+    """Each treatment's kinds of shape, at its last time point."""
+    shares = results.table("proportions")
+    shares = shares[(shares["level"] == 1) & (shares["n"] > 0)]
+    if shares["cluster"].nunique() > 1:
+        names = _names(results)
+        for treatment, rows in by_treatment(shares).items():
+            last = max(row["time_h"] or 0 for row in rows)
+            yield treatment, shapes_of([row for row in rows if (row["time_h"] or 0) == last], names)
 
-    def draw(axes: Axes, rows: pd.DataFrame, label: str, colour: str, shape: int) -> None:
-        marker = MARKERS[shape % len(MARKERS)]
-        axes.scatter(rows["umap_1"], rows["umap_2"], s=12, color=colour, marker=marker, label=label, alpha=0.8, lw=0)
 
-    for cluster, rows in layout.groupby("cluster"):
-        draw(grid[0, -1], rows, cluster_name(level, cluster), cluster_colour(cluster), int(cluster) - 1)
-    grid[0, -1].set_title("By cluster")
-    if palette:
-        named = layout["treatment"].map(palette.named).astype(bool)
-        if not named.all():
-            draw(grid[0, 0], layout[~named], "Others" if named.any() else "No treatment named", OTHER, 0)
-        for i, (treatment, rows) in enumerate(layout[named].groupby("treatment")):
-            draw(grid[0, 0], rows, plain(treatment, width=18), palette[treatment], i)
-        grid[0, 0].set_title("By treatment")
-    for axes in grid.flat:
-        axes.set(xlabel="UMAP 1", ylabel="UMAP 2", xticks=[], yticks=[])
-        handles, labels = axes.get_legend_handles_labels()
-        axes.legend(
-            handles[:18], labels[:18], loc="upper left", bbox_to_anchor=(1, 1), markerscale=1.6, handletextpad=0
-        )
-    caption = (
-        f"Each of the {len(layout):,} spheroids that the clusters were fitted on lies near those of like shape. "
-        "The axes have no unit, and the distances between islands mean little."
+def _members(results: AssayResults) -> pd.DataFrame:
+    about = [*IDENTITY, "treatment", "dose", "unit", "time_h", "aspect_ratio", "area", *BOX]
+    members = results.table("cluster_members")[[*IDENTITY, "level", "cluster", "typical_rank"]]
+    return members.merge(results.table("features")[about], on=IDENTITY)
+
+
+def _names(results: AssayResults) -> ClusterNames:
+    return cluster_names(results.table("cluster_model"), _members(results))
+
+
+def _reasons(clusters: pd.DataFrame) -> str:
+    return " ".join(clusters["reason"].dropna().unique())
+
+
+def _scatter(layout: pd.DataFrame, by: str, entries: list[str], colours: dict[str, str], title: str) -> Figure:
+    blank = {"ticks": False, "labels": False}
+    points = charts.layer(
+        {"type": "point", "size": 22, "opacity": 0.85},
+        x=charts.quantity("umap_1", "UMAP 1", axis=blank, nice=False, padding=8),
+        y=charts.quantity("umap_2", "UMAP 2", axis=blank, nice=False, padding=8),
+        **charts.colours_and_shapes(by, colours),
     )
-    return to_panel(figure, level_title("UMAP", level), caption)
+    rows = records(layout[["plate", "source", "umap_1", "umap_2"]].assign(**{by: entries}))
+    caption = f"Each of {len(layout):,} spheroids lies near those of like shape. Distances between islands mean little."
+    return Figure(title, caption, charts.plot(points, width=290, height=270), rows)
 
 
-def silhouettes(search: pd.DataFrame, members: pd.DataFrame, clusters: pd.DataFrame, *, level: int) -> Panel:
+def umap(layout: pd.DataFrame, *, level: int, names: ClusterNames | None = None) -> Figure:
+    """The UMAP, by cluster."""
+    layout = layout[layout["level"] == level]
+    named = {each: names[level, each] if names else f"Cluster {each}" for each in sorted(set(layout["cluster"]))}
+    colours = {name: series_colour(cluster) for cluster, name in named.items()}
+    return _scatter(layout, "cluster", [*layout["cluster"].map(named)], colours, level_title("UMAP by cluster", level))
+
+
+def _umap_by_treatment(layout: pd.DataFrame, palette: Palette, *, level: int) -> Figure:
+    layout = layout[layout["level"] == level]
+    layout = layout.iloc[np.argsort([palette[name] != OTHER for name in layout["treatment"]], kind="stable")]
+    return _scatter(layout, "treatment", *palette.legend(layout["treatment"]), level_title("UMAP by treatment", level))
+
+
+def silhouettes(
+    search: pd.DataFrame,
+    members: pd.DataFrame,
+    clusters: pd.DataFrame,
+    *,
+    level: int,
+    names: ClusterNames | None = None,
+) -> Figure:
     """Silhouette and number of clusters against k, and the silhouette plot of the chosen clusters."""
+    names = names or cluster_names(clusters)
     search, members, clusters = (rows[rows["level"] == level] for rows in (search, members, clusters))
-    title, reason = level_title("Choice of clusters", level), " ".join(clusters["reason"].dropna().unique())
-    if search.empty:
-        figure, axes = new_figure(size=(6.4, 0.8))
-        axes.text(0.5, 0.5, reason, ha="center", va="center", wrap=True)
-        axes.set_axis_off()
-        return to_panel(figure, title, reason)
-    split = len(clusters) > 1
-    figure, grid = new_figure(1, 2 + split, size=(7 + 3.5 * split, 3.6))
-    grid[0].set_prop_cycle(color=[str(grey) for grey in np.linspace(0, 0.72, search["resolution"].nunique())])
-    for i, (resolution, rows) in enumerate(search.groupby("resolution")):
-        look = {"marker": MARKERS[i], "markersize": 4, "linewidth": 1}
-        (line,) = grid[0].plot(rows["neighbours"], rows["silhouette"], **look)
-        grid[1].plot(rows["neighbours"], rows["n_clusters"], color=line.get_color(), label=f"{resolution:g}", **look)
-    grid[0].set(xlabel="Nearest neighbours, k", ylabel="Mean silhouette", title="Silhouette against k")
-    grid[1].set(xlabel="Nearest neighbours, k", ylabel="Clusters", title="Clusters against k", ylim=(0, None))
-    grid[1].yaxis.set_major_locator(ticker.MaxNLocator(integer=True))
-    grid[1].legend(title="Resolution", ncols=2)
-    caption = "The curves are averages over the training halves of the random splits."
-    if split:
-        start, middles = 0.0, []
-        for cluster, rows in members.groupby("cluster"):
-            ordered = np.sort(rows["silhouette"].to_numpy(float))[::-1]
-            grid[2].fill_betweenx(start + np.arange(len(rows)), ordered, color=cluster_colour(cluster), lw=0)
-            middles.append(start + len(rows) / 2)
-            start += len(rows) + 0.02 * len(members)
-        grid[2].axvline(members["silhouette"].mean(), color=INK, linestyle="--", linewidth=0.8)
-        grid[2].set_yticks(middles, [cluster_name(level, cluster) for cluster in clusters["cluster"]])
-        grid[2].set(xlabel="Silhouette of each spheroid", title="Silhouette plot", ylim=(start, 0), xlim=(None, 1))
-        kept = ", ".join(
-            f"{row.consistency:.1%} in {cluster_name(level, row.cluster).lower()}" for row in clusters.itertuples()
+    resolutions = [f"{value:g}" for value in sorted(set(search["resolution"]))]
+    rows = records(
+        search.drop(columns="level").assign(part="search", resolution=search["resolution"].map("{:g}".format))
+    )
+    colour = charts.legend(
+        "resolution", dict(zip(resolutions, dose_colours(len(resolutions)), strict=True)), "Resolution"
+    )
+
+    def against_k(y: dict[str, object]) -> dict[str, object]:
+        x = charts.quantity("neighbours", "Nearest neighbours, k")
+        return charts.plot(
+            charts.layer({"type": "line", "point": True}, part="search", x=x, y=y, color=colour), width=200
         )
-        caption += f" The dashed line is the mean. On the test halves, spheroids got their majority label: {kept}."
-    return to_panel(figure, title, f"{caption} {reason}".strip())
+
+    count = charts.quantity("n_clusters", "Clusters", axis={"tickMinStep": 1, "format": "d"}, zero=True)
+    plots = [against_k(charts.quantity("silhouette", "Mean silhouette")), against_k(count)]
+    caption = "The curves are averages over the training halves of the random splits."
+    if len(clusters) > 1:
+        ranked = members.sort_values(["cluster", "silhouette"], ascending=[True, False])
+        place = np.arange(len(ranked)) + 0.02 * len(ranked) * (ranked["cluster"].to_numpy() - 1)
+        named = [names[level, cluster] for cluster in ranked["cluster"]]
+        rows += records(ranked[["silhouette"]].assign(part="spheroid", cluster=named, _place=place))
+        colours = {names[level, cluster]: series_colour(cluster) for cluster in clusters["cluster"]}
+        shapes = charts.layer(
+            {"type": "area", "orient": "horizontal"},
+            part="spheroid",
+            x=charts.quantity("silhouette", "Silhouette of each spheroid", zero=True, domainMax=1) | {"stack": None},
+            y=charts.quantity("_place", reverse=True, nice=False) | {"axis": None},
+            color=charts.legend("cluster", colours, "Cluster"),
+        )
+        plots.append(charts.plot(shapes, charts.guide("x", float(members["silhouette"].mean())), width=200))
+        kept = "; ".join(f"{row.consistency:.1%} in {names[level, row.cluster]}" for row in clusters.itertuples())
+        caption += f" The dashed line is the mean. On the test halves, spheroids kept their cluster: {kept}."
+    spec = {
+        "concat": plots,
+        "columns": 3,
+        "resolve": {"scale": {"color": "independent"}},
+        "usermeta": {"panel_px": 330},
+    }
+    return Figure(level_title("Choice of clusters", level), f"{caption} {_reasons(clusters)}".strip(), spec, rows)
 
 
-def representatives(pictured: pd.DataFrame, *, level: int) -> Panel:
-    """The spheroids nearest each cluster's centre, cut from their overlays at one scale."""
-    chosen = pictured[pictured["level"] == level].sort_values("typical_rank").groupby("cluster").head(_PER_CLUSTER)
-    chosen = chosen.assign(window=1.15 * box_sides(chosen).groupby(chosen["width"]).transform("max"))
+def representatives(spheroids: pd.DataFrame, images: pd.DataFrame, names: ClusterNames, *, level: int) -> Figure | None:
+    """The spheroids nearest each cluster's centre, at one scale."""
+    pictured = spheroids[spheroids["level"] == level].dropna(subset=BOX).merge(images[IMAGE], on=["plate", "source"])
+    if pictured.empty:
+        return None
+    each = min(_PER_CLUSTER, pictured["cluster"].value_counts().min())
+    chosen = pictured.sort_values(["cluster", "typical_rank"]).groupby("cluster").head(each)
+    tiles = [row | {"label": names[level, row["cluster"]], "note": condition_name(row)} for row in records(chosen)]
+    return gallery(
+        level_title("Representative spheroids", level),
+        "The spheroids nearest each cluster's centre, as outlined, and all at one scale.",
+        tiles,
+        window=1.15 * box_sides(chosen).max(),
+        in_um=calibrated(chosen),
+        columns=each,
+    )
 
-    def tile(row: dict[str, Any]) -> tuple[Image.Image, str, str]:
-        picture = cut_tile(row, window_px=row["window"], tile_px=_TILE_PX)
-        return picture, printable(condition_name(row), width=26), printable(f"{row['plate']}/{row['source']}", width=26)
 
-    strips = [
-        Strip(cluster_name(level, cluster), cluster_colour(cluster), list(map(tile, rows.to_dict("records"))))
-        for cluster, rows in chosen.groupby("cluster")
-    ]
-    caption = "The spheroids nearest each cluster's centre, as outlined. Images of one size are shown at one scale."
-    return image_panel(draw_strips(strips), level_title("Representative spheroids", level), caption)
-
-
-def profiles(members: pd.DataFrame, scaling: pd.DataFrame, *, level: int) -> Panel:
+def profiles(
+    members: pd.DataFrame, scaling: pd.DataFrame, names: ClusterNames, label: Callable[[str], str], *, level: int
+) -> Figure:
     """What sets the clusters apart: each one's mean of every standardised feature."""
     features = scaling.loc[scaling["level"] == level, "feature"].tolist()
     means = members[members["level"] == level].groupby("cluster")[features].mean()
-    figure, axes = new_figure(size=(3.5 + 0.42 * min(len(features), 30), 1.7 + 0.35 * len(means)))
-    image = axes.imshow(means.to_numpy(float), cmap=DIVERGING, vmin=-2.5, vmax=2.5, aspect="auto")
-    axes.set_xticks(range(len(features)), [plain(name.replace("_", " ")) for name in features], rotation=40, ha="right")
-    axes.set_yticks(range(len(means)), [cluster_name(level, cluster) for cluster in means.index])
-    figure.colorbar(image, label="SD from the mean", aspect=10)
-    caption = "The mean of each standardised feature. Sizes, counts and the aspect ratio are taken as logarithms."
-    return to_panel(figure, level_title("What sets the clusters apart", level), caption)
+    rows = [
+        {"cluster": names[level, cluster], "measurement": label(feature), "sds_from_mean": float(mean)}
+        for (cluster, feature), mean in means.stack().items()
+    ]
+    colour = charts.diverging("sds_from_mean", ["SDs from", "the mean"], 2.5)
+    spec = charts.matrix(rows, x="measurement", y="cluster", colour=colour, cell_px=(26, 26))
+    caption = "How far each cluster's mean lies from that of all these spheroids. Sizes and counts are on a log scale."
+    return Figure(level_title("What sets the clusters apart", level), caption, spec, rows)
 
 
-def cluster_sizes(assigned: pd.DataFrame) -> Panel:
+def cluster_sizes(assigned: pd.DataFrame) -> Figure:
     """How many of a plate's spheroids are in each cluster."""
     sizes = assigned["cluster"].value_counts().sort_index()
-    figure, axes = new_figure(size=(4.5, 2.6))
-    names = [*(str(int(cluster)) for cluster in sizes.index), "none"]
-    axes.bar(names, [*sizes, len(assigned) - sizes.sum()], color=[*map(cluster_colour, sizes.index), OTHER])
-    axes.set(xlabel="Cluster (1 is the roundest)", ylabel="Spheroids")
-    return to_panel(figure, "Spheroids by cluster", "How many of the plate's spheroids are in each cluster.")
+    rows = [{"cluster": f"{each:.0f}", "spheroids": n, "_colour": series_colour(each)} for each, n in sizes.items()]
+    rows.append({"cluster": "none", "spheroids": len(assigned) - sizes.sum(), "_colour": OTHER})
+    x = charts.names("cluster", charts.distinct(rows, "cluster"), "Cluster (1 is the roundest)", labelAngle=0)
+    bars = charts.layer("bar", x=x, y=charts.quantity("spheroids", "Spheroids", zero=True), color=charts.OWN_COLOUR)
+    caption = "How many of the plate's spheroids are in each cluster."
+    return Figure("Spheroids by cluster", caption, charts.plot(bars, height=160), rows)

@@ -1,33 +1,57 @@
 """How each condition's spheroids are spread over the clusters."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
 from screening_assets import heteroid
-from screening_assets.report.figures.conditions import choose, name_rows
-from screening_assets.report.palette import INK, Palette
-from screening_assets.report.panel import Panel, new_figure, to_panel
+from screening_assets.assays.spheroid.cluster_names import ClusterNames, level_title
+from screening_assets.report import charts
+from screening_assets.report.figure import Figure, Row, records
+from screening_assets.report.figures.conditions import choose
+from screening_assets.report.labels import condition_name
+from screening_assets.report.palette import Palette, series_colour
 from screening_assets.stats.grouping import CONDITION, group_rows
 
-
-def cluster_name(level: int, cluster: float) -> str:
-    """A cluster's label in figures."""
-    return f"{'Cluster' if level == 1 else 'Subcluster'} {int(cluster)}"
+_PERCENT = {"domain": [0, 100]}
 
 
-def level_title(title: str, level: int) -> str:
-    """A figure's title at one of the two levels."""
-    return f"{title}: {'all' if level == 1 else 'non-circular'} spheroids"
-
-
-def proportion_panels(counts: pd.DataFrame, palette: Palette, *, level: int) -> Iterator[Panel]:
-    """The proportions with their intervals, for the conditions that differ most from their comparators."""
+def proportions(counts: pd.DataFrame, names: ClusterNames, palette: Palette, *, level: int) -> Iterator[Figure]:
+    """A bar per condition and cluster with its interval, for the conditions that differ most from their comparators."""
     counts = counts[(counts["level"] == level) & (counts["n"] > 0)]
     if counts.empty:
         return
     shown, note = choose(counts, _least_change(counts))
-    yield proportions(heteroid.estimate_proportions(shown), palette, level=level, note=note)
+    shares = heteroid.estimate_proportions(shown)
+    rows = [
+        {
+            "condition": f"{row['condition']} (n = {row['n']:,})",
+            "cluster": names[level, row["cluster"]],
+            "percent": 100 * row["proportion"],
+            "low": 100 * row["proportion_low"],
+            "high": 100 * row["proportion_high"],
+            "p_value": row["p_value"],
+            "_stars": "*" * sum(row["p_value"] is not None and row["p_value"] < limit for limit in (0.05, 0.01, 0.001)),
+            "_colour": palette[row["treatment"]],
+        }
+        for row in records(choose(shares, shares["n"], most=len(shares))[0])
+    ]
+    conditions = charts.distinct(rows, "condition")
+    x, y = charts.quantity("percent", "Spheroids (%)", **_PERCENT), charts.names("condition", conditions)
+    stars = {"type": "text", "align": "left", "dx": 3, "dy": 3}
+    bars = charts.plot(
+        charts.layer({"type": "bar", "height": {"band": 0.7}}, x=x, y=y, color=charts.OWN_COLOUR),
+        charts.layer("rule", x=x | {"field": "low"}, x2={"field": "high"}, y=y),
+        charts.layer(stars, x=x | {"field": "high"}, y=y, text={"field": "_stars"}),
+        width=135,
+        height=charts.ROW_PX * len(conditions),
+    )
+    caption = (
+        "Each cluster's share of a condition's spheroids, with its 95% interval. Stars mark a difference from the "
+        "matched controls or the named comparator: * p < 0.05, ** p < 0.01, *** p < 0.001, each test on its own."
+    )
+    spec = charts.panels(bars, "cluster", sorted(charts.distinct(rows, "cluster")), columns=5)
+    yield Figure(level_title("Proportions", level), caption + note, spec, rows)
 
 
 def _least_change(counts: pd.DataFrame) -> pd.Series:
@@ -37,24 +61,23 @@ def _least_change(counts: pd.DataFrame) -> pd.Series:
     return (sums["count"] / sums["n"] - sums["comparator_count"] / sums["comparator_n"]).abs() - sums["n"] ** -0.5
 
 
-def proportions(rows: pd.DataFrame, palette: Palette, *, level: int, note: str = "") -> Panel:
-    """A bar per condition and cluster, with its 95% interval."""
-    rows, _ = choose(rows, rows["n"], most=len(rows))
-    conditions = rows.drop_duplicates("place")
-    count = rows["cluster"].nunique()
-    size = (3 + min(1.8 * count, 9), 1.1 + 0.27 * len(conditions))
-    figure, grid = new_figure(1, count, size=size, sharey=True, squeeze=False)
-    for axes, (cluster, own) in zip(grid.flat, rows.groupby("cluster"), strict=True):
-        axes.barh(own["place"], 100 * own["proportion"], height=0.7, color=[palette[name] for name in own["treatment"]])
-        axes.hlines(own["place"], 100 * own["proportion_low"], 100 * own["proportion_high"], color=INK, linewidth=1)
-        for row in own[own["p_value"] < 0.05].itertuples():
-            stars = "*" * sum(row.p_value < limit for limit in (0.05, 0.01, 0.001))
-            axes.text(100 * row.proportion_high + 2, row.place + 0.15, stars, va="center")
-        axes.set(title=cluster_name(level, cluster), xlabel="Spheroids (%)", xlim=(0, 118), xticks=[0, 50, 100])
-    name_rows(grid[0, 0], conditions["label"] + conditions["n"].map(" (n = {:,})".format))
-    caption = (
-        "Each cluster's share of a condition's spheroids, with its 95% interval. Stars mark a difference from the "
-        "matched controls or the named comparator: * p < 0.05, ** p < 0.01, *** p < 0.001, each test on its own. "
-        "Differences between treatments are in spheroid_treatment_differences."
+def shapes_of(shares: Sequence[Row], names: ClusterNames) -> Figure:
+    """One treatment's level-1 `proportions` as a stacked bar per condition, under its comparator's."""
+    rows: dict[tuple[str, int], Row] = {}
+    for share in sorted(shares, key=lambda row: (row["group"] or "", row["dose"] or 0)):
+        comparator = condition_name(share | {"treatment": share["comparator"], "dose": None})
+        for condition, column in ((comparator, "comparator_proportion"), (condition_name(share), "proportion")):
+            if share[column] is not None:
+                row = {"condition": condition, "cluster": names[1, share["cluster"]], "percent": 100 * share[column]}
+                rows.setdefault((condition, share["cluster"]), row)
+    conditions = charts.distinct(rows.values(), "condition")
+    colours = {name: series_colour(cluster) for (level, cluster), name in names.items() if level == 1}
+    bars = charts.layer(
+        {"type": "bar", "clip": True},
+        x=charts.quantity("percent", "Spheroids (%)", **_PERCENT),
+        y=charts.names("condition", conditions),
+        color=charts.legend("cluster", colours, "Cluster"),
+        order={"field": "cluster"},
     )
-    return to_panel(figure, level_title("Proportions", level), caption + note)
+    spec = charts.plot(bars, width=220, height=charts.ROW_PX * len(conditions))
+    return Figure("Kinds of shape", "The share of spheroids in each of the study's clusters.", spec, [*rows.values()])

@@ -1,1 +1,1 @@
-"""Each assay's figures, drawn from its tables for both the report and the Dagster UI."""
+"""The figures that every assay has, and the parts from which assays build their own."""

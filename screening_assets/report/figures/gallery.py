@@ -1,54 +1,101 @@
-"""Objects cut from the stored overlays, and laid out in rows."""
+"""Images side by side, at one scale and with scale bars."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
 
 import numpy as np
-from PIL import Image
+import pandas as pd
 
-from screening_assets.report.palette import OTHER
-from screening_assets.report.sketch import Sketch, text_width
+from screening_assets.report import tiles
+from screening_assets.report.figure import Figure, Row
+from screening_assets.report.labels import number, one_line
+from screening_assets.report.palette import CONTROL
 
-_GAP_PX, _LINE_PX, _SMALL_FONT_PX = 4, 12, 10
+BOX = ["box_left", "box_top", "box_right", "box_bottom"]
+IMAGE = ["plate", "source", "file", "well", "overlay", "mask", "width", "height", "um_per_px"]
+"""What a tile needs of `AssayResults.images`."""
 
-
-class Strip(NamedTuple):
-    """A row of equal tiles, each with two lines of text."""
-
-    name: str
-    colour: str
-    tiles: Sequence[tuple[Image.Image, str, str]]
-
-
-def box_sides(rows: Any) -> Any:
-    """The longer side of each object's bounding box."""
-    return np.maximum(rows["box_bottom"] - rows["box_top"], rows["box_right"] - rows["box_left"])
+_SHOWN_PX = 164
+_STORED_PX = 224
+_MARGIN_PX = 7
+_cut = lru_cache(maxsize=64)(tiles.cut)
 
 
-def cut_tile(row: Mapping[str, Any], *, window_px: float, tile_px: int) -> Image.Image:
-    """The square about an object's box, from its `overlay` of an image that is `width` wide. Grey if that is gone."""
-    centre = np.array([row["box_left"] + row["box_right"], row["box_top"] + row["box_bottom"]]) / 2
-    try:
-        with Image.open(row["overlay"]) as overlay:
-            corners = np.r_[centre - window_px / 2, centre + window_px / 2] * overlay.width / row["width"]
-            return overlay.crop(tuple(corners.round().astype(int))).resize((tile_px, tile_px), Image.Resampling.LANCZOS)
-    except OSError:
-        return Image.new("RGB", (tile_px, tile_px), OTHER)
+def box_sides(rows: pd.DataFrame) -> pd.Series:
+    """The longer side of each object's bounding box, in µm where every row's pixel size is known and else in pixels."""
+    sides = np.maximum(rows["box_bottom"] - rows["box_top"], rows["box_right"] - rows["box_left"])
+    return sides * rows["um_per_px"] if calibrated(rows) else sides
 
 
-def draw_strips(strips: Sequence[Strip]) -> Image.Image:
-    """The strips one under another, each behind its name and a bar of its colour."""
-    side = strips[0].tiles[0][0].width
-    left = max(text_width(strip.name) for strip in strips) + 4 * _GAP_PX
-    across, down = side + _GAP_PX, side + 2 * (_LINE_PX + _GAP_PX)
-    sketch = Sketch(left + across * max(len(strip.tiles) for strip in strips), down * len(strips))
-    for line, strip in enumerate(strips):
-        top = line * down
-        sketch.text(left - 3 * _GAP_PX, top + side / 2, strip.name, align="right")
-        sketch.draw.rectangle((left - 2 * _GAP_PX, top, left - _GAP_PX, top + side), strip.colour)
-        for column, (tile, *texts) in enumerate(strip.tiles):
-            sketch.image.paste(tile, (left + column * across, top))
-            for number, text in enumerate(texts):
-                y = top + side + _GAP_PX + (number + 0.5) * _LINE_PX
-                sketch.text(left + column * across, y, text, font_px=_SMALL_FONT_PX)
-    return sketch.image
+def calibrated(rows: pd.DataFrame) -> bool:
+    """Whether these images can be shown at one scale in µm."""
+    return bool(rows["um_per_px"].notna().all())
+
+
+def gallery(
+    title: str, caption: str, objects: Sequence[Row], *, window: float, in_um: bool, columns: int = 6
+) -> Figure | None:
+    """A square of side `window` about each object, or None if no image is left to show.
+
+    Each object has `IMAGE`, a `label`, perhaps a `note`, and a `BOX` unless its image's centre is meant.
+    """
+    bar = _round_down(window / 3)
+    bar_label = f"{number(bar)} {'µm' if in_um else 'px'}"
+    rows = [
+        {
+            "_place": place,
+            "_image": image,
+            "_label": one_line(row["label"], width=28),
+            "_where": one_line(row.get("note") or f"{row['plate']}, {row['well'] or row['file']}", width=32),
+            **{name: row.get(name) for name in ("label", "plate", "well", "file", "object")},
+        }
+        for place, row in enumerate(objects)
+        if (image := _cut(_crop(row, window / row["um_per_px"] if in_um else window)))
+    ]
+    if not rows:
+        return None
+
+    def mark(kind: str, x: float, y: float, encoding: dict[str, Any], **look: Any) -> dict[str, Any]:
+        return {"mark": {"type": kind, "x": x, "y": y} | look, "encoding": encoding}
+
+    right, bottom = _SHOWN_PX - _MARGIN_PX, _SHOWN_PX - _MARGIN_PX
+    left = right - _SHOWN_PX * bar / window
+    backing = min(left, right - 6 * len(bar_label)) - 3
+    square = {"width": _SHOWN_PX, "height": _SHOWN_PX}
+    layers = [
+        mark("image", 0, 0, {"url": {"field": "_image"}}, align="left", baseline="top", **square),
+        mark("rect", backing, bottom - 16, {}, x2=right + 3, y2=bottom + 4, color="white", opacity=0.8),
+        mark("rule", left, bottom, {}, x2=right, y2=bottom, strokeWidth=2.5, color="black"),
+        mark("text", right, bottom - 8, {}, text=bar_label, align="right", fontSize=10, color="black"),
+        mark("text", 0, -8, {"text": {"field": "_label"}}, align="left", fontWeight="bold", limit=_SHOWN_PX),
+        mark("text", 0, _SHOWN_PX + 9, {"text": {"field": "_where"}}, align="left", fontSize=10, color=CONTROL),
+    ]
+    spec = {
+        "facet": {"field": "_place", "type": "ordinal", "header": None, "title": None},
+        "columns": columns,
+        "spacing": {"row": 12, "column": 6},
+        "spec": square | {"layer": layers},
+        "usermeta": {"panel_px": _SHOWN_PX + 6},
+    }
+    return Figure(title, caption, spec, rows)
+
+
+def _crop(row: Row, window_px: float) -> tiles.Crop:
+    size = np.array([row["width"], row["height"]])
+    centre = size / 2
+    if row.get("box_left") is not None:
+        centre = np.reshape([row[side] for side in BOX], (2, 2)).mean(axis=0)
+    if not row.get("centred"):
+        reach = np.minimum(window_px, size) / 2
+        centre = centre.clip(reach, size - reach)
+    left, top = (centre - window_px / 2).tolist()
+    box = (left, top, left + window_px, top + window_px)
+    return tiles.Crop(Path(row["overlay"]), Path(row["mask"]), row["width"], box, (_STORED_PX, _STORED_PX))
+
+
+def _round_down(length: float) -> float:
+    power = 10.0 ** math.floor(math.log10(length))
+    return max(step * power for step in (1, 2, 5) if step * power <= length * 1.0001)

@@ -1,91 +1,86 @@
-"""A plate's wells as a heat map."""
+"""Plates as they lie on the bench: heat maps, and the wells of one treatment."""
 
-import matplotlib
+from collections.abc import Sequence
+from functools import cache
+
 import numpy as np
-import pandas as pd
-from PIL import Image
 
-from screening_assets.ingest.wells import ROW_LETTERS
-from screening_assets.report.labels import printable, time_label
-from screening_assets.report.palette import CONTROL, DIVERGING, INK
-from screening_assets.report.panel import Panel, image_panel
-from screening_assets.report.sketch import LINE_PX, Sketch
-from screening_assets.stats.grouping import group_rows, median
-from screening_assets.stats.positions import plate_format, robust_sd, well_positions
+from screening_assets.ingest.wells import ROW_LETTERS, well_position
+from screening_assets.report import charts
+from screening_assets.report.figure import Figure, Row, Spec
+from screening_assets.report.labels import dose_label, one_line
+from screening_assets.report.palette import CONTROL, INK, dose_colours
+from screening_assets.stats.positions import plate_format, well_positions
 
-_MOST_READOUTS = 4
-_GRID_PX, _LABEL_PX, _KEY_PX = 432, 30, 56
-_UNUSED = (228, 230, 233)
-_LEAST_REACH = 4
+Shape = tuple[int, int]
+
+_ROLES = {"control": "circle", "positive": "cross"}
+_CLIPPED_FROM_WELLS = 200
 
 
-def plate_heat_map(replicates: pd.DataFrame, *, alarms: str = "") -> Panel | None:
-    """One plate's `replicates` at its last time point, or None if it has no wells.
+def shape_of(wells: Sequence[str]) -> Shape:
+    """The rows and columns of the smallest standard plate that has these wells."""
+    return plate_format(*well_positions(np.asarray(wells)))
 
-    The readouts shown are those that `alarms`, the text of its failed checks, names, then those that weigh most.
-    """
-    wells = replicates[(replicates["replicate"] == "well") & (replicates["weight"] > 0) & replicates["score"].notna()]
-    if wells.empty:
-        return None
-    last = wells["time_h"].max()
-    wells = wells if np.isnan(last) else wells[wells["time_h"] == last]
-    readouts = wells.sort_values("weight", ascending=False, kind="stable")["readout"].unique()
-    readouts = sorted(readouts, key=lambda name: f" in {name}" not in alarms)[:_MOST_READOUTS]
-    shape = plate_format(*well_positions(wells["replicate_id"].unique()))
 
-    pitch = _GRID_PX // shape[1]
-    width, height = _LABEL_PX + _GRID_PX + _KEY_PX, 3 * LINE_PX + pitch * shape[0] + 10
-    sketch = Sketch(width * min(len(readouts), 2), height * -(-len(readouts) // 2))
-    when = "" if np.isnan(last) else f" at {time_label(last)}"
-    for index, readout in enumerate(readouts):
-        left, top = index % 2 * width + _LABEL_PX, index // 2 * height + 3 * LINE_PX
-        sketch.text(left, top - 2.1 * LINE_PX, f"{printable(readout)}{when}, in SDs from the controls")
-        _draw_plate(sketch, wells[wells["readout"] == readout], shape, left=left, top=top, pitch=pitch)
-    caption = (
-        "Each well's score less the median of its group's controls, in robust standard deviations between wells. "
-        "A ring marks a control and a cross a positive; grey wells have no score."
+@cache
+def _place(well: str) -> dict[str, object]:
+    row, column = well_position(well)
+    return {"well": well, "_row": ROW_LETTERS[row - 1], "_column": column}
+
+
+def _axes(shape: Shape, pitch: float, **look: object) -> Spec:
+    rows, columns = ROW_LETTERS[: shape[0]], list(range(1, shape[1] + 1))
+    every, look = int(-(-14 // pitch)), {"labelFontSize": 10, "labelPadding": 3} | look
+    return {
+        "x": charts.names("_column", columns, orient="top", labelAngle=0, values=columns[::every], **look),
+        "y": charts.names("_row", rows, values=rows[::every], **look),
+    }
+
+
+def heat_map(wells: Sequence[Row], values: Sequence[float], shape: Shape, title: str) -> Figure:
+    """A value for each of `wells`, which have a `well`, a `condition` and a `role`."""
+    rows = [
+        _place(well["well"]) | {"condition": well["condition"], "role": well["role"], "value": value}
+        for well, value in zip(wells, values, strict=True)
+    ]
+    pitch = min(40, 576 // shape[1])
+    place = _axes(shape, pitch)
+    colour = charts.quantity("value", scheme="viridis", nice=False) | {"legend": {"format": ",.3~r"}}
+    known = np.array([value for value in values if value == value])
+    clipped = len(known) >= _CLIPPED_FROM_WELLS
+    if clipped:
+        colour["scale"] |= {"domain": np.percentile(known, [1, 99]).tolist(), "clamp": True}
+    mark = {"type": "point", "size": pitch**2 / 6, "color": "white", "stroke": INK, "strokeWidth": 0.6}
+    roles = charts.layer(mark, shape=charts.legend("role", _ROLES), **place)
+    spec = charts.plot(
+        charts.layer({"type": "rect", "color": "#e4e6e9", "stroke": "white"}, **place),
+        charts.layer({"type": "rect", "stroke": "white"}, color=colour, **place),
+        roles | {"transform": [{"filter": {"field": "role", "oneOf": list(_ROLES)}}]},
+        width=pitch * shape[1],
+        height=pitch * shape[0],
     )
-    return image_panel(sketch.image, f"Plate {replicates['plate'].iloc[0]}", caption)
+    caption = "Grey wells have no value." + " The colours span the middle 98% of the wells." * clipped
+    return Figure(title, caption, spec | {"title": {"text": title, "anchor": "start"}}, rows)
 
 
-def _deviations(wells: pd.DataFrame) -> np.ndarray:
-    scores = wells["score"].to_numpy()
-    group, first = group_rows(wells, ["group"])
-    centre = median(group, np.where(wells["role"] == "control", scores, np.nan), len(first))
-    centre = np.where(np.isnan(centre), median(group, scores, len(first)), centre)[group]
-    condition = group_rows(wells, ["treatment", "dose", "group"])[0]
-    noise = robust_sd(scores, condition) or robust_sd(scores, group) or 1.0
-    return (scores - centre) / noise
-
-
-def _draw_plate(
-    sketch: Sketch, wells: pd.DataFrame, shape: tuple[int, int], *, left: int, top: int, pitch: int
-) -> None:
-    deviations = _deviations(wells)
-    reach = max(_LEAST_REACH, np.ceil(np.percentile(np.abs(deviations), 90)))
-    colours = matplotlib.colormaps[DIVERGING]
-    rows, columns = well_positions(wells["replicate_id"].to_numpy())
-    grid = np.full((*shape, 3), _UNUSED, np.uint8)
-    grid[rows, columns] = colours(0.5 + deviations / reach / 2, bytes=True)[:, :3]
-    pixels = grid.repeat(pitch, axis=0).repeat(pitch, axis=1)
-    pixels[::pitch] = pixels[:, ::pitch] = 255
-    sketch.image.paste(Image.fromarray(pixels), (left, top))
-
-    radius = max(pitch // 6, 2)
-    for row, column, role, deviation in zip(rows, columns, wells["role"], deviations, strict=True):
-        x, y = left + pitch * (column + 0.5), top + pitch * (row + 0.5)
-        ink = "white" if abs(deviation) > 0.6 * reach else INK
-        if role == "control":
-            sketch.draw.ellipse((x - radius, y - radius, x + radius, y + radius), outline=ink)
-        elif role == "positive":
-            sketch.draw.line([(x - radius, y), (x + radius, y), (x, y), (x, y - radius), (x, y + radius)], fill=ink)
-    for row in range(0, shape[0], -(-16 // pitch)):
-        sketch.text(left - 4, top + pitch * (row + 0.5), ROW_LETTERS[row], align="right", colour=CONTROL)
-    for column in range(0, shape[1], -(-24 // pitch)):
-        sketch.text(left + pitch * (column + 0.5), top - 9, str(column + 1), align="centre", colour=CONTROL)
-
-    key_left, key_height = left + _GRID_PX + 8, min(len(pixels), 160)
-    key = colours(np.linspace(1, 0, key_height), bytes=True)[:, None, :3].repeat(10, axis=1)
-    sketch.image.paste(Image.fromarray(key), (key_left, top))
-    for y, label in ((7, f"+{reach:g}"), (key_height / 2, "0"), (key_height - 7, f"−{reach:g}")):
-        sketch.text(key_left + 13, top + y, label)
+def wells_of(treated: Sequence[Row], controls: Sequence[Row], shapes: dict[str, Shape]) -> Figure:
+    """Where a treatment's wells and its controls lie. Rows have a `plate`, a `well`, a `dose` and a `unit`."""
+    ordered = sorted(treated, key=lambda row: (row["unit"] or "", row["dose"] or 0))
+    named = [*((row, "Control") for row in controls)]
+    named += [(row, dose_label(row["dose"], row["unit"]) if row["dose"] else "Treated") for row in ordered]
+    rows = [{"plate": one_line(row["plate"], width=200), "dose": dose} | _place(row["well"]) for row, dose in named]
+    doses = charts.distinct(rows[len(controls) :], "dose")
+    colours = ({"Control": CONTROL} if controls else {}) | dict(zip(doses, dose_colours(len(doses)), strict=True))
+    shape = max(shapes[row["plate"]] for row in treated)
+    pitch = min(18, 240 // shape[1])
+    outlines = dict.fromkeys(colours, "circle") | ({"Control": "square"} if controls else {})
+    wells = charts.layer(
+        {"type": "point", "size": max(0.7 * pitch**2, 30)},
+        color=charts.legend("dose", colours),
+        shape=charts.legend("dose", outlines),
+        **_axes(shape, pitch, grid=True),
+    )
+    inner = charts.plot(wells, width=pitch * shape[1], height=pitch * shape[0]) | {"view": {"stroke": CONTROL}}
+    spec = charts.panels(inner, "plate", sorted(charts.distinct(rows, "plate")), columns=4)
+    return Figure("Its wells", "Where the treatment and the controls lie on each plate.", spec, rows)

@@ -1,0 +1,88 @@
+"""One treatment over time: growth, and changes against the controls."""
+
+import math
+import statistics
+from collections.abc import Sequence
+
+from screening_assets.report import charts
+from screening_assets.report.figure import Figure, Row, Spec
+from screening_assets.report.labels import capital, dose_label, one_line
+from screening_assets.report.palette import CONTROL, dose_colours
+from screening_assets.report.results import grouped
+
+_CONTROL = "Control"
+_MOST_BARS = 8
+_LOG_FROM_RATIO = 20
+
+
+def growth_curves(treated: Sequence[Row], controls: Sequence[Row]) -> Figure:
+    """The mean size of each dose's replicates and of the controls, from their rows of `growth`."""
+    relative = all(row["relative_size"] is not None for row in (*treated, *controls))
+    column, rows = "relative_size" if relative else "size", []
+    named = [
+        *(row | {"dose": _CONTROL} for row in controls),
+        *(row | {"dose": _dose(row)} for row in _by_dose(treated)),
+    ]
+    for (group, dose, time_h), replicates in grouped(named, "group", "dose", "time_h").items():
+        values = [row[column] for row in replicates]
+        mean = statistics.fmean(values)
+        error = math.sqrt(sum((v - mean) ** 2 for v in values) / len(values) / (len(values) - 1)) if values[1:] else 0
+        about = {"group": group and one_line(group), "dose": dose, "time_h": time_h, "replicates": len(values)}
+        rows.append(about | {"mean": mean, "low": mean - error, "high": mean + error})
+    measurement = one_line(treated[0]["measurement"], width=30)
+    lowest, highest = min(row["low"] for row in rows), max(row["high"] for row in rows)
+    scale: Spec = {"type": "log", "nice": False} if 0 < lowest < highest / _LOG_FROM_RATIO else {"zero": True}
+    title = f"{capital(measurement)} (× first scan)" if relative else capital(measurement)
+    caption = "Each line is the mean of a dose's replicates, and the bars are standard errors."
+    spec = _lines(rows, charts.quantity("mean", title, axis={"format": ",.3~r"}, **scale))
+    return Figure(f"Growth: {measurement}", caption, spec, rows)
+
+
+def change_over_time(changes: Sequence[Row]) -> Figure:
+    """One measurement's rows of `changes`, at all times."""
+    rows = [
+        {"group": row["group"] and one_line(row["group"]), "dose": _dose(row), "time_h": row["time_h"]}
+        | {"change_percent": row["change_percent"], "low": row["change_low"], "high": row["change_high"]}
+        for row in _by_dose(changes)
+    ]
+    measurement = one_line(changes[0]["measurement"], width=30)
+    low, high = min(0, *(row["change_percent"] for row in rows)), max(0, *(row["change_percent"] for row in rows))
+    room = 0.25 * (high - low) or 1
+    y = charts.quantity("change_percent", f"Change in {measurement} (%)", domain=[low - room, high + room])
+    caption = "The change against the comparator at the same time, with its 95% interval."
+    return Figure(f"Time course: {measurement}", caption, _lines(rows, y, charts.guide("y", 0)), rows)
+
+
+def _by_dose(rows: Sequence[Row]) -> list[Row]:
+    return sorted(rows, key=lambda row: (row["unit"] or "", row["dose"] or 0))
+
+
+def _dose(row: Row) -> str:
+    return dose_label(row["dose"], row["unit"]) if row["dose"] else "Treated"
+
+
+def _lines(rows: list[dict], y: Spec, *more: Spec) -> Spec:
+    """Thin bars, at a few times only and each dose's a little to the side, so that no interval hides another."""
+    doses, times = charts.distinct(rows, "dose"), sorted(charts.distinct(rows, "time_h"))
+    barred = set(times[:: -1 - (len(times) - 1) // _MOST_BARS])
+    step = min((times[-1] - times[0]) / 150, (times[-1] - times[0]) / len(barred) / len(doses) / 2)
+    for row in rows:
+        row["_x"] = row["time_h"] + step * (doses.index(row["dose"]) - (len(doses) - 1) / 2)
+        row["_barred"] = row["time_h"] in barred
+    treated = [dose for dose in doses if dose != _CONTROL]
+    colours = dict.fromkeys(doses, CONTROL) | dict(zip(treated, dose_colours(len(treated)), strict=True))
+    line = {"x": charts.quantity("_x", "Time (h)", nice=False, padding=6), "color": charts.legend("dose", colours)}
+    bars = charts.layer({"type": "rule", "clip": True}, y=y | {"field": "low"}, y2={"field": "high"}, **line)
+    groups = sorted(charts.distinct(rows, "group"))
+    if groups:
+        for row in rows:
+            row["group"] = row["group"] or "No group"
+    small = len(groups) > 3
+    inner = charts.plot(
+        *more,
+        bars | {"transform": [{"filter": "datum._barred"}]},
+        charts.layer({"type": "line", "strokeWidth": 1.6, "point": len(times) <= _MOST_BARS}, y=y, **line),
+        width=215 if small else 290,
+        height=160 if small else 220,
+    )
+    return charts.panels(inner, "group", sorted(charts.distinct(rows, "group")), columns=4 if small else 3)

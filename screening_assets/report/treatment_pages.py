@@ -1,0 +1,332 @@
+"""A page per treatment: what it did in each assay, and the evidence."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import pandas as pd
+
+from screening_assets.report.blocks import (
+    Block,
+    Cell,
+    Choice,
+    Heading,
+    Link,
+    Marked,
+    Page,
+    Paragraph,
+    TextTable,
+    attempt,
+    plate_link,
+    treatment_link,
+)
+from screening_assets.report.comparators import Comparators
+from screening_assets.report.figure import Row, records
+from screening_assets.report.figures.comparisons import synergy_matrix
+from screening_assets.report.figures.dose_response import dose_response, potency
+from screening_assets.report.figures.plate import shape_of, wells_of
+from screening_assets.report.figures.time_course import change_over_time, growth_curves
+from screening_assets.report.labels import capital, condition_name, counted, number, p_value, signed
+from screening_assets.report.results import AssayResults, by_treatment, grouped, with_unit
+from screening_assets.report.typical_images import TypicalImages, image_bytes
+from screening_assets.stats.grouping import fold
+
+IMAGE_BYTES = 5_000_000
+"""For the typical images of all treatments together. Hits come first."""
+
+_MOST_MEASUREMENTS = 16
+_MANY_TREATMENTS = 100
+_MOST_CHANGED = 3
+_SIMILAR = 5
+
+
+def verdict(hit: bool | None) -> Marked:
+    """Whether something is a hit, in a word."""
+    return Marked("Untested", "untested") if hit is None else Marked("Hit", "hit") if hit else Marked("No hit", "none")
+
+
+class TreatmentPages:
+    """Makes the pages one at a time, hits first, and counts those whose images had to be left out."""
+
+    def __init__(self, assays: Sequence[AssayResults]) -> None:
+        self._assays = [_Evidence(results) for results in assays]
+        self._image_bytes = 0
+        self.without_images = 0
+
+    def __iter__(self) -> Iterator[Page]:
+        ranked = sorted(
+            (not rows[0]["hit"], rank, key, rows[0]["treatment"])
+            for assay in self._assays
+            for rank, (key, rows) in enumerate(assay.verdicts.items())
+        )
+        for key, name in {key: name for _, _, key, name in ranked}.items():
+            blocks: list[Block] = []
+            for assay in (assay for assay in self._assays if key in assay.verdicts):
+                results = assay.results
+                blocks.append(Heading(Link(results.declared.title, f"assay/{results.assay}")))
+                blocks += assay.summaries(key)
+                for make in (assay.responses, assay.time_courses, assay.synergy):
+                    blocks += attempt(make, key)
+                blocks += attempt(self._images, assay, key)
+                for make in (assay.own_blocks, assay.tables, assay.similar, assay.wells):
+                    blocks += attempt(make, key)
+            yield Page(treatment_link(name).address, "Treatment", name, blocks)
+
+    def _images(self, assay: "_Evidence", key: str) -> Iterator[Block]:
+        if assay.results.images.empty or key not in assay.images:
+            return
+        if self._image_bytes >= IMAGE_BYTES:
+            self.without_images += 1
+            text = "Its images are left out, to keep this file small enough to mail. They are in the study's results."
+            yield Paragraph([text], "quiet")
+        elif figure := assay.images.beside_controls(key, assay.described(assay.conditions, key)):
+            self._image_bytes += image_bytes(figure)
+            yield figure
+
+
+class _Evidence:
+    """One assay's tables, divided among its treatments. Methods take a treatment's folded name."""
+
+    def __init__(self, results: AssayResults) -> None:
+        self.results = results
+        self.verdicts, self.conditions, self.changes, self.fits = (
+            by_treatment(results.table(name)) for name in ("treatments", "hits", "changes", "dose_response")
+        )
+
+    def described(self, table: dict[str, list[Row]], key: str) -> list[Row]:
+        """A treatment's rows at the time that its summary describes, in each group."""
+        times = {fold(row["group"]): row["time_h"] for row in self.verdicts[key]}
+        rows = [row for row in table.get(key, ()) if row["time_h"] == times.get(fold(row["group"]))]
+        return sorted(rows, key=lambda row: (row["group"] or "", row["unit"] or "", row.get("dose") or 0))
+
+    def summaries(self, key: str) -> Iterator[Block]:
+        for row in sorted(self.verdicts[key], key=lambda row: row["group"] or ""):
+            group = row["group"] and Marked(row["group"], "strong")
+            evidence = [
+                row["evidence"],
+                row["q_value"] is not None and f"q = {p_value(row['q_value'])}".replace("= <", "<"),
+            ]
+            notes = [row["role"] == "positive" and "positive control", *evidence]
+            caveat = row["reason"] if row["reason"] and row["reason"] not in (row["summary"] or "") else None
+            details = Marked(
+                " ".join(filter(None, [" · ".join(filter(None, notes)) + ".", caveat])).lstrip(". "), "detail"
+            )
+            yield Paragraph([verdict(row["hit"]), group, capital(row["summary"] or ""), details], "verdict")
+
+    def _readouts(self, key: str) -> list[str]:
+        """Those to draw: the ones that the summaries lead with, and then the others by their clearest change."""
+        changes = sorted(self.described(self.changes, key), key=lambda row: row["p_value"] or 1)
+        known = {row["readout"] for row in changes}
+        leading = [row["readout"] for row in self.verdicts[key] if row["readout"] in known]
+        amounts = [row["readout"] for row in changes if row["amount"]]
+        readouts = list(dict.fromkeys([*leading, *amounts[:1], *(row["readout"] for row in changes)]))
+        if len(self.verdicts) <= _MANY_TREATMENTS:
+            return readouts[:_MOST_MEASUREMENTS]
+        return readouts[: _MOST_CHANGED if any(row["hit"] for row in self.verdicts[key]) else 1]
+
+    @cached_property
+    def _responses(self) -> tuple[dict[str, list[Row]], dict[str, Comparators]]:
+        """Only the rows that are drawn, since there may be millions."""
+        responses = self.results.table("responses")
+        wanted = {(key, readout) for key in self.verdicts for readout in self._readouts(key)}
+        folded = responses["treatment"].map({name: fold(name) for name in responses["treatment"].unique()})
+        times = pd.Series([row["time_h"] for rows in self.verdicts.values() for row in rows], dtype=float)
+        usable = responses["time_h"].isin(times) & responses["readout"].isin({readout for _, readout in wanted})
+        own = usable & pd.MultiIndex.from_arrays([folded, responses["readout"]]).isin(wanted)
+        named = " ".join(map(fold, responses["comparator"].unique()))
+        versus = folded.isin([key for key in self.verdicts if key in named])
+        others = grouped(records(responses[usable & ((responses["role"] == "control") | versus)]), "readout")
+        drawn = responses[own & (responses["role"] != "control")].dropna(subset="percent_of_control")
+        return by_treatment(drawn), {readout: Comparators(rows) for readout, rows in others.items()}
+
+    def responses(self, key: str) -> Iterator[Block]:
+        own, comparators = self._responses
+        points = grouped(self.described(own, key), "readout")
+        changes, fits = (grouped(self.described(table, key), "readout") for table in (self.changes, self.fits))
+        figures = {
+            capital(points[readout][0]["measurement"]): dose_response(
+                points[readout],
+                _references(points[readout], comparators.get(readout, Comparators([]))),
+                changes.get(readout, []),
+                fits.get(readout, []),
+            )
+            for readout in self._readouts(key)
+            if readout in points
+        }
+        if figures:
+            yield Choice("Measurement", figures)
+
+    @cached_property
+    def _growth(self) -> tuple[dict[str, list[Row]], dict[tuple, list[Row]]]:
+        if not self.results.has("growth"):
+            return {}, {}
+        growth = self.results.table("growth").dropna(subset=["size", "time_h"])
+        control = growth["role"] == "control"
+        return by_treatment(growth[~control]), grouped(records(growth[control]), "plate", "group")
+
+    def time_courses(self, key: str) -> Iterator[Block]:
+        treated, controls = self._growth
+        grown = treated.get(key, [])
+        if len({row["time_h"] for row in grown}) > 1:
+            yield growth_curves(grown, [row for at in grouped(grown, "plate", "group") for row in controls.get(at, ())])
+        timed = [row for row in self.changes.get(key, ()) if None not in (row["time_h"], row["change_percent"])]
+        courses = grouped(timed, "readout")
+        figures = {
+            capital(courses[readout][0]["measurement"]): change_over_time(courses[readout])
+            for readout in self._readouts(key)
+            if len({row["time_h"] for row in courses.get(readout, ())}) > 1
+            if not (grown and courses[readout][0]["measurement"] == grown[0]["measurement"])
+        }
+        if figures:
+            yield Choice("Measurement", figures)
+
+    @cached_property
+    def _pairs(self) -> dict[str, list[list[Row]]]:
+        """Each pair of drugs at its last time in each group, under both drugs and under their mixtures."""
+        pairs: dict[str, list[list[Row]]] = {}
+        if self.results.has("synergy"):
+            scored = records(self.results.table("synergy").dropna(subset="bliss_excess"))
+            for rows in grouped(scored, "drug_a", "drug_b", "group").values():
+                last = [
+                    row for row in rows if row["time_h"] == max((row["time_h"] for row in rows), key=lambda t: t or 0)
+                ]
+                names = {fold(row.get(column)) for row in last for column in ("drug_a", "drug_b", "treatment")}
+                for name in sorted(names):
+                    pairs.setdefault(name, []).append(last)
+        return pairs
+
+    def synergy(self, key: str) -> Iterator[Block]:
+        yield from map(synergy_matrix, self._pairs.get(key, ()))
+
+    @cached_property
+    def images(self) -> TypicalImages:
+        return TypicalImages(self.results)
+
+    @cached_property
+    def _own_blocks(self) -> dict[str, list[Block]]:
+        blocks: dict[str, list[Block]] = {}
+        for treatment, block in self.results.own("treatment_blocks", lambda results: ())(self.results):
+            blocks.setdefault(fold(treatment), []).append(block)
+        return blocks
+
+    def own_blocks(self, key: str) -> list[Block]:
+        return self._own_blocks.get(key, [])
+
+    def tables(self, key: str) -> Iterator[Block]:
+        if changes := self.described(self.changes, key):
+            yield _changes_table(changes, self._readouts(key))
+        fits = [fit for fit in self.described(self.fits, key) if fit["measurement"] and fit["readout"] != "effect"]
+        if fits := [fit for fit in fits if any(fit[kind] is not None for kind in ("ec50", "ic50", "gr50"))]:
+            yield _potency_table(fits)
+        conditions = self.described(self.conditions, key)
+        if len(conditions) > 1:
+            yield _conditions_table(conditions)
+
+    @cached_property
+    def _similar(self) -> dict[str, list[Row]]:
+        return by_treatment(self.results.table("similarity")) if self.results.has("similarity") else {}
+
+    def similar(self, key: str) -> Iterator[Block]:
+        nearest = sorted(self._similar.get(key, ()), key=lambda row: -row["similarity"])
+        rows = [
+            [
+                treatment_link(row["other"]),
+                condition_name({"dose": row["other_dose"], "unit": row["other_unit"]}),
+                number(row["similarity"], 2),
+                condition_name(row, treatment=False),
+            ]
+            for row, *_ in list(grouped(nearest, "other").values())[:_SIMILAR]
+        ]
+        if rows:
+            header = ["Treatment", "Its dose", "Similarity", "To this treatment at"]
+            yield TextTable("Treatments that act alike", "The nearest among the active conditions.", header, rows)
+
+    @cached_property
+    def _layout(self) -> tuple[dict[str, list[Row]], dict[tuple, list[Row]], dict[str, tuple[int, int]]]:
+        sources = self.results.table("sources")
+        wells = sources.loc[
+            ~sources["excluded"].astype(bool), ["plate", "well", "treatment", "dose", "unit", "group", "role"]
+        ]
+        wells = wells.drop_duplicates()
+        placed = sources.dropna(subset="well").groupby("plate")["well"].unique()
+        controls = grouped(records(wells[wells["role"] == "control"].dropna(subset="well")), "plate", "group")
+        return by_treatment(wells[wells["role"] != "control"]), controls, placed.map(shape_of).to_dict()
+
+    def wells(self, key: str) -> Iterator[Block]:
+        treated, controls, shapes = self._layout
+        rows = treated.get(key, [])
+        plates = [plate_link(self.results.assay, plate) for plate in sorted(grouped(rows, "plate"))]
+        if placed := [row for row in rows if row["well"]]:
+            beside = [row for at in grouped(placed, "plate", "group") for row in controls.get(at, ())]
+            yield wells_of(placed, beside, shapes)
+        yield Paragraph([f"On {counted(len(plates), 'plate')}:", *plates], "links")
+
+
+def _references(points: Sequence[Row], comparators: Comparators) -> list[Row]:
+    """The comparators' replicates, under the group that they serve and in percent of that group's reference."""
+    references: dict[tuple, Row] = {}
+    for (_, group, name), rows in grouped(points, "plate", "group", "comparator").items():
+        found = comparators.of(rows[0], name)
+        values = [row["value"] for row in found if row["value"] is not None]
+        for row in found:
+            percent = row["percent_of_control"]
+            if row["role"] != "control":
+                # A `versus` is stored in percent of its own comparator.
+                percent = 100 * row["value"] * len(values) / sum(values) if row["value"] and sum(values) else None
+            if percent is not None:
+                references[group, id(row)] = {**row, "group": group, "percent_of_control": percent}
+    return list(references.values())
+
+
+def _changes_table(changes: Sequence[Row], leading: list[str]) -> TextTable:
+    clearest = sorted(changes, key=lambda row: row["p_value"] or 1)
+    order = {readout: at for at, readout in enumerate(dict.fromkeys([*leading, *(row["readout"] for row in clearest)]))}
+    rows: list[list[Cell]] = []
+    for row in sorted(changes, key=lambda row: order[row["readout"]]):
+        change = "" if row["change_percent"] is None else f"{signed(row['change_percent'])}%"
+        interval = None if row["change_low"] is None else f"{signed(row['change_low'])} to {signed(row['change_high'])}"
+        rows.append(
+            [
+                with_unit(row["measurement"], row["measurement_unit"]),
+                condition_name(row, treatment=False),
+                number(row["control"]),
+                number(row["treated"]),
+                Marked(change, "strong") if row["p_value"] is not None and row["p_value"] < 0.05 else change,
+                interval,
+                p_value(row["p_value"]),
+            ]
+        )
+    header = ["Measurement", "Condition", "Control", "Treated", "Change", "95% interval", "p"]
+    return TextTable("Changes", "Bold changes have p < 0.05, each tested on its own.", header, rows)
+
+
+def _potency_table(fits: Sequence[Row]) -> TextTable:
+    rows = [
+        [
+            capital(fit["measurement"]),
+            condition_name(fit, treatment=False),
+            *(potency(fit, kind) for kind in ("ec50", "ic50", "gr50")),
+            None if fit["emax_percent"] is None else f"{signed(fit['emax_percent'])}%",
+            None if fit["hill"] is None else number(fit["hill"], 2),
+        ]
+        for fit in fits
+    ]
+    header = ["Measurement", "Condition", "EC50", "IC50", "GR50", "At the top dose", "Hill slope"]
+    return TextTable("Potency", "Each measurement has its own. In brackets are 95% intervals.", header, rows)
+
+
+def _conditions_table(conditions: Sequence[Row]) -> TextTable:
+    rows = [
+        [
+            condition_name(row, treatment=False),
+            verdict(row["hit"]),
+            row["comparator"],
+            f"{counted(row['n'] or 0, row['replicate'] or 'replicate')}, "
+            f"{counted(row['n_experiments'] or 0, 'experiment')}",
+            p_value(row["p_value"]),
+            p_value(row["q_value"]),
+            row["reason"],
+        ]
+        for row in conditions
+    ]
+    header = ["Condition", "Verdict", "Against", "Replicates", "p", "q", "Note"]
+    return TextTable("Each condition on its own", "The test of all measurements together.", header, rows)
