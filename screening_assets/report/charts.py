@@ -3,10 +3,15 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from screening_assets.report.figure import Row, Spec
 from screening_assets.report.palette import CONTROL, INK, SHAPES
 
 ROW_PX = 19
+PLAIN = ",.3~r"
+"""A format for ticks: three digits at most, and never in powers of ten."""
 _AXES_PX = 70
 
 
@@ -17,7 +22,8 @@ def distinct(rows: Iterable[Row], field: str) -> list[Any]:
 
 def quantity(field: str, title: str | None = None, *, axis: Spec | None = None, **scale: Any) -> Spec:
     """A channel for numbers. Its scale starts at zero only when asked to."""
-    channel = {"field": field, "type": "quantitative", "title": title, "scale": {"zero": False} | scale}
+    scale = scale if scale.get("type") == "log" else {"zero": False} | scale
+    channel = {"field": field, "type": "quantitative", "title": title, "scale": scale}
     return channel | ({"axis": axis} if axis else {})
 
 
@@ -42,6 +48,12 @@ def colours_and_shapes(field: str, colours: Mapping[str, str], title: str | None
     """Two channels with one legend, so that points can be told apart in grey too."""
     shapes = {name: SHAPES[index % len(SHAPES)] for index, name in enumerate(colours)}
     return {"color": legend(field, colours, title), "shape": legend(field, shapes, title)}
+
+
+def log_legend(values: Sequence[float] | pd.Series) -> Spec:
+    """Three labels for a colour bar on a log scale. Vega's own are powers of ten, of which there may be none."""
+    ticks = np.geomspace(np.nanmin(values), np.nanmax(values), 9)[[1, 4, 7]]
+    return {"format": PLAIN, "values": sorted({float(f"{tick:.2g}") for tick in ticks})}
 
 
 def diverging(field: str, title: str | list[str], reach: float, **scale: Any) -> Spec:

@@ -1,5 +1,6 @@
 """A figure: a Vega-Lite specification and the numbers that it draws."""
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from screening_assets.report.palette import INK, RULE
 Row = Mapping[str, Any]
 Spec = dict[str, Any]
 
+_PLAIN_TYPES = frozenset({str, int, bool, type(None)})
 _TEXT = {"labelFontSize": 11, "labelColor": INK, "titleFontSize": 12, "titleFontWeight": "normal", "titleColor": INK}
 STYLE: Spec = {
     "font": "Arial, Helvetica, 'Liberation Sans', sans-serif",
@@ -46,8 +48,8 @@ class Figure:
     @property
     def columns(self) -> dict[str, list[Any]]:
         """The rows as columns that JSON can hold, to five significant digits."""
-        names = dict.fromkeys(name for row in self.rows for name in row)
-        return {name: [_rounded(row.get(name)) for row in self.rows] for name in names}
+        names = dict.fromkeys(itertools.chain.from_iterable(self.rows))
+        return {name: _rounded([row.get(name) for row in self.rows]) for name in names}
 
     @property
     def numbers(self) -> pd.DataFrame:
@@ -74,11 +76,14 @@ class Figure:
 
 def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
     """A table's rows, with None for all that is missing."""
-    columns = [column.astype(object).where(column.notna(), None).tolist() for _, column in frame.items()]
-    return [dict(zip(frame.columns, row, strict=True)) for row in zip(*columns, strict=True)]
+    values, names = frame.to_numpy(object, copy=True), frame.columns.tolist()
+    values[pd.isna(values)] = None
+    return [dict(zip(names, row, strict=True)) for row in values.tolist()]
 
 
-def _rounded(value: Any) -> Any:
-    if isinstance(value, float):
-        return float(f"{value:.5g}") if math.isfinite(value) else None
-    return value.item() if hasattr(value, "item") else value
+def _rounded(values: list[Any]) -> list[Any]:
+    if _PLAIN_TYPES.issuperset(map(type, values)):
+        return values
+    return [
+        (float(f"{value:.5g}") if math.isfinite(value) else None) if isinstance(value, float) else value for value in values
+    ]

@@ -16,5 +16,6 @@ TERMS = {
     "Bliss excess": "The observed inhibition, less that expected if the two drugs acted independently.",
     "Similarity": "The cosine between two conditions' profiles: 1 is the same change, 0 unrelated, −1 the opposite.",
     "Z′": "How far a positive control stands from the controls. Above 0.5 is excellent; below 0 they overlap.",
+    "Cluster": "A group of like things, found without knowing their treatments.",
     "Score": "A standardised number without a unit, such as a distance from the controls over many measurements.",
 }

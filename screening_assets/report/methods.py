@@ -43,7 +43,7 @@ def methods_page(study: StudyFolder, assays: Sequence[AssayResults]) -> Page:
         blocks += [Heading(results.declared.title), *attempt(_describe, results)]
     settings = settings_used(study.settings, [results.assay for results in assays])
     blocks += [Heading("Software and settings"), Paragraph([versions()])]
-    blocks.append(TextTable("Settings", "All that bear on the results, defaults included.", ["Key", "Value"], settings))
+    blocks.append(TextTable("Settings", "As study.toml gives them, with the defaults.", ["Key", "Value"], settings))
     return Page("methods", "Study", "Methods", blocks)
 
 

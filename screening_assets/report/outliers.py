@@ -25,8 +25,9 @@ def outlier_blocks(results: AssayResults) -> Iterator[Block]:
     if far.empty:
         return
     yield Heading(f"The most unusual {results.declared.item_name}s")
-    pictured = far.merge(results.images[IMAGE].drop(columns=["file", "well"]), on=["plate", "source"])
-    if len(pictured) and len(pictured := pictured.dropna(subset=BOX)):
+    about = far.reindex(columns=["plate", "source", *CONDITION, "object", *BOX]).dropna(subset=BOX)
+    pictured = about.merge(results.images[IMAGE], on=["plate", "source"])
+    if len(pictured):
         tiles = [
             row | {"label": condition_name(row), "note": _entry(results, row), "centred": True}
             for row in records(pictured)

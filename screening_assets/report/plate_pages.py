@@ -126,7 +126,7 @@ class PlatePages:
                 title = name if time_h == -np.inf else f"{name}, {time_label(time_h)}"
                 figures[title] = heat_map(wells, at[time_h][name].tolist(), shape, title)
         if figures:
-            yield Choice("Heat map of", figures)
+            yield Choice("Measurement", figures)
         if len(options) > room:
             yield Paragraph(
                 [f"There is room here for {room} of {len(options):,} heat maps. The tables have all."], "quiet"
@@ -181,7 +181,7 @@ class PlatePages:
     def _checks(self, plate: str) -> Iterator[Block]:
         checks = records(self._rows("quality", plate))
         rows = [
-            [check_name(row["check"]), _outcome(row), row["detail"].removeprefix("Not applicable: ")] for row in checks
+            [check_name(row["check"]), _outcome(row), capital(row["detail"].removeprefix("Not applicable: "))] for row in checks
         ]
         if rows:
             yield TextTable("Quality checks", "", ["Check", "Outcome", "What was found"], rows)

@@ -9,8 +9,8 @@ import numpy as np
 from PIL import Image
 
 _OUTLINE = (255, 200, 0)
-_FADES_BELOW = 0.7
-_QUALITY = 72
+_FADES_BELOW = 0.8
+_QUALITY = 68
 
 
 class Crop(NamedTuple):
@@ -39,7 +39,7 @@ def cut(crop: Crop) -> str | None:
             picture.paste(_OUTLINE, mask=Image.fromarray(_edges(labels)))
     except OSError:
         return None
-    picture.save(encoded := io.BytesIO(), "JPEG", quality=_QUALITY)
+    picture.save(encoded := io.BytesIO(), "JPEG", quality=_QUALITY, subsampling="4:4:4")
     return f"data:image/jpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}"
 
 

@@ -64,10 +64,10 @@ class TreatmentPages:
                 results = assay.results
                 blocks.append(Heading(Link(results.declared.title, f"assay/{results.assay}")))
                 blocks += assay.summaries(key)
-                for make in (assay.responses, assay.time_courses, assay.synergy):
+                for make in (assay.responses, assay.time_courses, assay.synergy, assay.changes_table):
                     blocks += attempt(make, key)
                 blocks += attempt(self._images, assay, key)
-                for make in (assay.own_blocks, assay.tables, assay.similar, assay.wells):
+                for make in (assay.own_blocks, assay.dose_tables, assay.similar, assay.wells):
                     blocks += attempt(make, key)
             yield Page(treatment_link(name).address, "Treatment", name, blocks)
 
@@ -211,9 +211,11 @@ class _Evidence:
     def own_blocks(self, key: str) -> list[Block]:
         return self._own_blocks.get(key, [])
 
-    def tables(self, key: str) -> Iterator[Block]:
+    def changes_table(self, key: str) -> Iterator[Block]:
         if changes := self.described(self.changes, key):
             yield _changes_table(changes, self._readouts(key))
+
+    def dose_tables(self, key: str) -> Iterator[Block]:
         fits = [fit for fit in self.described(self.fits, key) if fit["measurement"] and fit["readout"] != "effect"]
         if fits := [fit for fit in fits if any(fit[kind] is not None for kind in ("ec50", "ic50", "gr50"))]:
             yield _potency_table(fits)

@@ -9,9 +9,11 @@ from screening_assets.report import charts
 from screening_assets.report.figure import Figure, Row, Spec, records
 from screening_assets.report.labels import capital, condition_name, one_line
 from screening_assets.report.palette import INK, OTHER, Palette
+from screening_assets.stats.grouping import CONDITION
 
 MOST_CURVES = 8
 _CURVE = ["plate", "source", "curve"]
+_DRAWN = [*_CURVE, *CONDITION, "role", "status", "hold", "time_s", "indentation_m", "force_n", "fit_n", "hertz_n"]
 _LINEAR_S = 0.05
 _TICKS_S = (-100, -10, -1, 0, 0.1, 1, 10, 100)
 _MOST_MAPS = 4
@@ -23,7 +25,7 @@ Trace = list[Row]
 
 def traces_of(table: pd.DataFrame) -> list[Trace]:
     """The points of each curve of `fit_traces`, controls first. Of a curve with several holds, the first."""
-    table = table.reindex(columns=list(dict.fromkeys([*table, "indentation_m", "hertz_n"])))
+    table = table.reindex(columns=_DRAWN)
     first_hold = table["hold"].fillna(0) == table["hold"].fillna(0).groupby([table[name] for name in _CURVE]).transform(
         "min"
     )
@@ -91,7 +93,7 @@ def _over_time(title: str, caption: str, named: list[tuple[Trace, str, str]], *,
         for curve, name, colour in named
         for point in curve
     ]
-    axis = {"values": _TICKS_S, "format": "~g"}
+    axis = {"values": _TICKS_S, "format": charts.PLAIN}
     x = charts.quantity("time_s", "Time (s)", axis=axis, type="symlog", constant=_LINEAR_S, nice=False, padding=5)
     return Figure(title, caption, _panels(rows, x, residuals=residuals), rows)
 
@@ -107,6 +109,7 @@ def _panels(rows: list[Row], x: Spec, *, residuals: bool) -> Spec:
         y = charts.quantity("residual_pn", "Diff. (pN)", axis={"tickCount": 2})
         below = charts.plot(charts.layer(dot, x=x, y=y, color=charts.OWN_COLOUR), width=185, height=45)
         spec |= {"spec": {"vconcat": [inner, below], "spacing": 6}, "resolve": {}}
+        spec["facet"]["header"]["labelAnchor"] = "middle"
     spec["facet"]["header"]["labelFontSize"] = 10
     return spec
 
@@ -144,6 +147,7 @@ def stiffness_maps(files: Sequence[pd.DataFrame]) -> Figure:
     square = {"x": charts.quantity("x_um", "x (µm)", **side), "y": charts.quantity("y_um", "y (µm)", **side)}
     square |= {"x2": {"field": "_x2"}, "y2": {"field": "_y2"}}
     colour = charts.quantity("stiffness_pa", "Stiffness (Pa)", type="log", scheme="viridis", nice=False)
+    colour["legend"] = charts.log_legend([row["stiffness_pa"] for row in rows])
     layers = charts.layer({"type": "rect", "color": OTHER}, **square), charts.layer("rect", color=colour, **square)
     spec = charts.panels(
         charts.plot(*layers, width=_MAP_PX, height=_MAP_PX), "map", charts.distinct(rows, "map"), columns=4

@@ -1,7 +1,7 @@
 """The AFM assay's part of the report: curves and fits, fold changes, the map of cells, and the paper's tables."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
@@ -9,15 +9,15 @@ from screening_assets.assays.afm import curve_figures, map_figures
 from screening_assets.mechanics.population import CellMap
 from screening_assets.report import charts
 from screening_assets.report.blocks import Block, Heading, TextTable
-from screening_assets.report.figure import Figure, records
+from screening_assets.report.figure import Figure, Row, records
 from screening_assets.report.figures.conditions import choose
-from screening_assets.report.labels import DASH
+from screening_assets.report.labels import DASH, number
 from screening_assets.report.results import AssayResults, Words
 from screening_assets.stats.grouping import CONDITION, fold, look_up, values_at
 
 WORDS = {
     "indentation_m": Words("indentation", "µm", 1e6),
-    "e_hertz_pa": Words("stiffness", "Pa"),
+    "e_hertz_pa": Words("Hertz modulus", "Pa"),
     "e_power_pa": Words("power-law modulus", "Pa"),
     "e_inst_pa": Words("instant modulus", "Pa"),
     "e_inf_pa": Words("equilibrium modulus E∞", "Pa"),
@@ -32,6 +32,7 @@ TERMS = {
     "Hertz": "The model of a tip pressed into an elastic body. Its modulus, in Pa, is the cell's stiffness.",
     "Maxwell": "A model of springs and dashpots for how the force falls while the tip is held still. It gives the "
     "moduli at once and at equilibrium, and a fast and a slow relaxation, each with a time and a viscosity.",
+    "Fluidity": "The exponent of the power law: 0 for an elastic solid, and 1 for a liquid.",
     "Self-organizing map": "A grid of nodes, trained so that cells with like properties land on neighbouring nodes.",
     "U-matrix": "How unlike each node is to its neighbours. Ridges divide kinds of cell.",
     "Quantization error": "The mean distance from a cell to its node.",
@@ -39,6 +40,13 @@ TERMS = {
     "Codebook": "The properties that a node stands for.",
 }
 _FOLD_ORDER = ("e_hertz_pa", "e_inst_pa", "e_inf_pa", "tau1_s", "tau2_s", "fluidity", "indentation_m", "e1_pa", "e2_pa")
+_PROTOCOL = {
+    "spring_constant_n_m": Words("spring constant", "N/m"),
+    "sensitivity_nm_v": Words("sensitivity", "nm/V"),
+    "speed_m_s": Words("speed", "µm/s", 1e6),
+    "load_n": Words("load", "nN", 1e9),
+    "pause_s": Words("pause", "s"),
+}
 _MEANS = "Mean ± standard error over cells, without outliers."
 
 
@@ -46,13 +54,30 @@ def methods(results: AssayResults) -> str:
     """How the curves and the cells were analysed."""
     sentences = []
     if len(results.table("curves")):
-        sentences.append("Holds were fitted with a five-element Maxwell model (Weber, Vivanco and Toca-Herrera 2023).")
+        sentences.append(
+            "Each approach was fitted with the Hertz-Sneddon law of the tip, together with its contact point and a "
+            "straight baseline. Each pause was fitted with a power law, E(t) = E·(t / 1 s)^−β, and each hold with a "
+            "Maxwell model of up to two arms (Weber, Vivanco and Toca-Herrera 2023), through the Lee-Radok integral "
+            "over the measured indentation."
+        )
+    if results.has("curve_fits"):
+        sentences.append(_protocol(results.table("curve_fits").query("status == 'ok'")))
     sentences += [
         f"Cells were placed on a {row.n_columns:g} × {row.n_rows:g} {row.topology} self-organizing map, the best of "
         f"{results.settings.restarts} {results.settings.training} trainings, and its nodes were clustered by k-means."
         for row in results.table("som_summary").dropna(subset="n_columns").itertuples()
     ]
     return " ".join(sentences)
+
+
+def _protocol(fits: pd.DataFrame) -> str:
+    """What was really used: a file's own calibration stands, unless the settings say to recalibrate."""
+    parts = [f"tip: {', '.join(tips)}"] if len(tips := fits["tip"].dropna().unique()) else []
+    for column, (name, unit, factor) in _PROTOCOL.items():
+        if fits[column].notna().any():
+            ends = dict.fromkeys(number(factor * end, 2) for end in (fits[column].min(), fits[column].max()))
+            parts.append(f"{name}: {' to '.join(ends)} {unit}")
+    return f"The curves had these settings: {'; '.join(parts)}." if parts else ""
 
 
 def assay_blocks(results: AssayResults) -> Iterator[Block]:
@@ -102,20 +127,19 @@ def treatment_blocks(results: AssayResults) -> Iterator[tuple[str, Block]]:
     for treatment, places in _beside_a_control([curve[0] for curve in curves]):
         for figure in curve_figures.fitted_curves([curves[at] for at in places[:4]], results.palette):
             yield treatment, figure
-    if results.has("curve_fits"):
-        files = curve_figures.mapped_files(results.table("curve_fits"))
-        for treatment, places in _beside_a_control([records(rows[:1])[0] for rows in files]):
-            yield treatment, curve_figures.stiffness_maps([files[at] for at in places])
+    files = curve_figures.mapped_files(results.table("curve_fits"))
+    for treatment, places in _beside_a_control([records(rows[:1])[0] for rows in files]):
+        yield treatment, curve_figures.stiffness_maps([files[at] for at in places])
 
 
 def plate_blocks(results: AssayResults) -> Iterator[tuple[str, Block]]:
     """Each plate's stiffness maps."""
-    for plate, fits in results.table("curve_fits").groupby("plate") if results.has("curve_fits") else ():
+    for plate, fits in results.table("curve_fits").groupby("plate"):
         if files := curve_figures.mapped_files(fits):
             yield plate, curve_figures.stiffness_maps(files)
 
 
-def _beside_a_control(examples: list) -> Iterator[tuple[str, list[int]]]:
+def _beside_a_control(examples: Sequence[Row]) -> Iterator[tuple[str, list[int]]]:
     """For each treatment, the place of a control among the examples, and then its own: one per dose, highest first."""
     controls: dict[tuple, int] = {}
     treated: dict[str, list[int]] = {}
@@ -141,7 +165,7 @@ def fold_changes(folds: pd.DataFrame, results: AssayResults) -> Figure:
     colours = [results.palette[name] for name in shown["treatment"]]
     drawn = shown[["condition", "fold_change", "low", "high"]].assign(property=shown["property"].map(results.label))
     rows = records(drawn.assign(_colour=colours))
-    x = charts.quantity("fold_change", "Fold change", axis={"format": "~g"}, type="log", base=2)
+    x = charts.quantity("fold_change", "Fold change", axis={"format": charts.PLAIN}, type="log", base=2)
     inner = charts.intervals(rows, x, charts.guide("x", 1), width=140)
     spec = charts.panels(inner, "property", [*map(results.label, names)], columns=5, free=["x"])
     caption = "Ratios of geometric means to the matched controls, with 95% intervals that count dishes, not cells."

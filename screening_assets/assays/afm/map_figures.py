@@ -83,7 +83,7 @@ def treatment_map(cell_map: CellMap, cells: pd.DataFrame, palette: Palette) -> F
         for node, entry, (x, y) in zip(nodes.tolist(), entries, places.tolist(), strict=True)
     ]
     look = charts.colours_and_shapes("treatment", colours)
-    spec = layout.plot(charts.layer({"type": "point", "size": 30}, part="cell", **look, **_AT), empty="white")
+    spec = layout.plot(charts.layer({"type": "point", "size": 42}, part="cell", **look, **_AT), empty="white")
     drawn = "Each cell" if len(dots) == len(placed) else f"A random {len(dots):,} of {len(placed):,} cells, each"
     caption = f"{drawn} on its nearest node. The map was trained without knowing the treatments."
     return Figure("Treatment map", caption, spec, rows)
@@ -98,9 +98,11 @@ def component_planes(cell_map: CellMap, results: AssayResults) -> Figure:
         part, title = f"plane {index + 1}", results.axis_title(name)
         values = zip(layout.nodes, (occupied[name] * results.factor(name)).tolist(), strict=True)
         rows += [node | {"part": part, "property": title, "value": value} for node, value in values]
-        scale = "log" if _is_logarithmic(cell_map, name) else "linear"
+        tiles = layout.painted("value", None, part=part, type="log" if _is_logarithmic(cell_map, name) else "linear")
+        if _is_logarithmic(cell_map, name):
+            tiles["encoding"]["color"]["legend"] |= charts.log_legend(occupied[name])
         plots.append(
-            layout.plot(layout.painted("value", None, part=part, type=scale), numbered=False) | {"title": title}
+            layout.plot(tiles, numbered=False) | {"title": title}
         )
     caption = (
         "Each property over the same map, with moduli and viscosities on a log scale. Properties that vary together "
@@ -188,7 +190,7 @@ class _Layout:
     def painted(self, field: str, title: str | list[str] | None, *, part: str = "node", **scale: Any) -> Spec:
         """Tiles coloured by a column, with a colour bar."""
         colour = charts.quantity(field, **({"scheme": "viridis", "nice": False} | scale)) | {"title": title}
-        colour["legend"] = {"gradientLength": min(self.size[1], 130) - 10, "format": ",.3~r"}
+        colour["legend"] = {"gradientLength": min(self.size[1], 130) - 10, "format": charts.PLAIN}
         return charts.layer(self._tile(), part=part, color=colour, **_AT)
 
     def plot(self, content: Spec, *, empty: str = _EMPTY, numbered: bool = True) -> Spec:

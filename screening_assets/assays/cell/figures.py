@@ -97,7 +97,7 @@ def distance_distributions(distances: pd.DataFrame, palette: Palette) -> Figure:
     boxes = shown.groupby("condition", sort=False).agg(summaries).reset_index()
     rows = records(boxes.assign(_colour=[palette[name] for name in boxes["treatment"]]))
     x = charts.quantity("p50", "Mahalanobis distance from the unit space", type="log", base=2, nice=False, padding=8)
-    x["axis"] = {"format": "~g"}
+    x["axis"] = {"format": charts.PLAIN}
     line = {"y": charts.names("condition", [*boxes["condition"]]), "color": charts.OWN_COLOUR}
     spec = charts.plot(
         charts.guide("x", 1),

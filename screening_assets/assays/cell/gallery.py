@@ -9,7 +9,7 @@ from screening_assets.report.figures.gallery import IMAGE, box_sides, calibrated
 from screening_assets.stats.grouping import CONDITION, group_rows
 
 _COLUMNS = 6
-_MOST_CONDITIONS = 6
+_MOST_CONDITIONS = 4
 
 
 def anomalous_cells(examples: pd.DataFrame, images: pd.DataFrame) -> Figure | None:

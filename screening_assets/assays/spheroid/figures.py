@@ -30,7 +30,6 @@ WORDS = {
     "intensity_deviation": Words("unevenness of brightness"),
 }
 TERMS = {
-    "Cluster": "Spheroids of like shape, grouped without knowing their treatments, and numbered from the roundest.",
     "UMAP": "A map on which things that are alike lie close together. Its axes have no unit.",
     "Silhouette": "How much nearer a spheroid is to its own cluster than to the next: 1 is distinct, 0 on the border.",
     "Resolution": "The setting of the Leiden clustering that decides how finely it divides.",
@@ -214,7 +213,7 @@ def cluster_sizes(assigned: pd.DataFrame) -> Figure:
     """How many of a plate's spheroids are in each cluster."""
     sizes = assigned["cluster"].value_counts().sort_index()
     rows = [{"cluster": f"{each:.0f}", "spheroids": n, "_colour": series_colour(each)} for each, n in sizes.items()]
-    rows.append({"cluster": "none", "spheroids": len(assigned) - sizes.sum(), "_colour": OTHER})
+    rows.append({"cluster": "none", "spheroids": len(assigned) - int(sizes.sum()), "_colour": OTHER})
     x = charts.names("cluster", charts.distinct(rows, "cluster"), "Cluster (1 is the roundest)", labelAngle=0)
     bars = charts.layer("bar", x=x, y=charts.quantity("spheroids", "Spheroids", zero=True), color=charts.OWN_COLOUR)
     caption = "How many of the plate's spheroids are in each cluster."

@@ -9,7 +9,7 @@ from screening_assets.assays.spheroid.cluster_names import ClusterNames, level_t
 from screening_assets.report import charts
 from screening_assets.report.figure import Figure, Row, records
 from screening_assets.report.figures.conditions import choose
-from screening_assets.report.labels import condition_name
+from screening_assets.report.labels import capital, condition_name
 from screening_assets.report.palette import Palette, series_colour
 from screening_assets.stats.grouping import CONDITION, group_rows
 
@@ -37,7 +37,8 @@ def proportions(counts: pd.DataFrame, names: ClusterNames, palette: Palette, *, 
         for row in records(choose(shares, shares["n"], most=len(shares))[0])
     ]
     conditions = charts.distinct(rows, "condition")
-    x, y = charts.quantity("percent", "Spheroids (%)", **_PERCENT), charts.names("condition", conditions)
+    x = charts.quantity("percent", "Spheroids (%)", axis={"values": [0, 50, 100]}, **_PERCENT)
+    y = charts.names("condition", conditions)
     stars = {"type": "text", "align": "left", "dx": 3, "dy": 3}
     bars = charts.plot(
         charts.layer({"type": "bar", "height": {"band": 0.7}}, x=x, y=y, color=charts.OWN_COLOUR),
@@ -65,7 +66,7 @@ def shapes_of(shares: Sequence[Row], names: ClusterNames) -> Figure:
     """One treatment's level-1 `proportions` as a stacked bar per condition, under its comparator's."""
     rows: dict[tuple[str, int], Row] = {}
     for share in sorted(shares, key=lambda row: (row["group"] or "", row["dose"] or 0)):
-        comparator = condition_name(share | {"treatment": share["comparator"], "dose": None})
+        comparator = condition_name(share | {"treatment": capital(share["comparator"] or "controls"), "dose": None})
         for condition, column in ((comparator, "comparator_proportion"), (condition_name(share), "proportion")):
             if share[column] is not None:
                 row = {"condition": condition, "cluster": names[1, share["cluster"]], "percent": 100 * share[column]}

@@ -92,7 +92,7 @@ class _DoseAxis:
 
     def __init__(self, logs: list[float], unit: str | None, reference: str) -> None:
         span = logs[-1] - logs[0]
-        self.origin, self.jitter, self.width = logs[0] - 0.24 * span, 0.04 * span, 290
+        self.origin, self.jitter, self.width = logs[0] - 0.24 * span, 0.04 * span, 340
         decades = list(range(math.ceil(logs[0] - 0.02 * span), math.floor(logs[-1] + 0.02 * span) + 1))
         ticks = decades[:: 1 + (len(decades) - 1) // 5] if len(decades) > 1 else logs[:: 1 + len(logs) // 6]
         labels = f"datum.value < {logs[0] - 0.1 * span} ? '{reference}' : format(pow(10, datum.value), ',.3~r')"
@@ -149,7 +149,7 @@ def _spec(rows: list[Row], axis: _DoseAxis | _NameAxis, title: str) -> Spec:
         charts.layer({"type": "rule", "clip": True}, part="mean", x=x, y=y | {"field": "low"}, y2={"field": "high"}),
         charts.layer({"type": "tick", "orient": "horizontal", "size": 14, "thickness": 2}, part="mean", x=x, y=y),
         width=min(axis.width, 215) if small else axis.width,
-        height=160 if small else 220,
+        height=160 if small else 250,
     )
     spec = charts.panels(inner, "panel", order if any(order) else [], columns=4 if small else 3)
     return spec | ({"params": [{"name": "dose_labels", "value": axis.labels}]} if isinstance(axis, _NameAxis) else {})

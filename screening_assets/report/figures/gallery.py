@@ -1,6 +1,7 @@
 """Images side by side, at one scale and with scale bars."""
 
 import math
+import textwrap
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -21,6 +22,7 @@ IMAGE = ["plate", "source", "file", "well", "overlay", "mask", "width", "height"
 _SHOWN_PX = 164
 _STORED_PX = 224
 _MARGIN_PX = 7
+_LETTERS_ACROSS = 28
 _cut = lru_cache(maxsize=64)(tiles.cut)
 
 
@@ -48,7 +50,7 @@ def gallery(
         {
             "_place": place,
             "_image": image,
-            "_label": one_line(row["label"], width=28),
+            "_label": textwrap.wrap(one_line(row["label"], width=50), _LETTERS_ACROSS)[:2],
             "_where": one_line(row.get("note") or f"{row['plate']}, {row['well'] or row['file']}", width=32),
             **{name: row.get(name) for name in ("label", "plate", "well", "file", "object")},
         }
@@ -64,17 +66,18 @@ def gallery(
     right, bottom = _SHOWN_PX - _MARGIN_PX, _SHOWN_PX - _MARGIN_PX
     left = right - _SHOWN_PX * bar / window
     backing = min(left, right - 6 * len(bar_label)) - 3
+    lines = max(len(row["_label"]) for row in rows)
     square = {"width": _SHOWN_PX, "height": _SHOWN_PX}
     layers = [
         mark("image", 0, 0, {"url": {"field": "_image"}}, align="left", baseline="top", **square),
         mark("rect", backing, bottom - 16, {}, x2=right + 3, y2=bottom + 4, color="white", opacity=0.8),
-        mark("rule", left, bottom, {}, x2=right, y2=bottom, strokeWidth=2.5, color="black"),
+        mark("rect", left, bottom - 1.5, {}, x2=right, y2=bottom + 1.5, color="black"),
         mark("text", right, bottom - 8, {}, text=bar_label, align="right", fontSize=10, color="black"),
-        mark("text", 0, -8, {"text": {"field": "_label"}}, align="left", fontWeight="bold", limit=_SHOWN_PX),
+        mark("text", 0, 4 - 12 * lines, {"text": {"field": "_label"}}, align="left", fontWeight="bold", lineHeight=12),
         mark("text", 0, _SHOWN_PX + 9, {"text": {"field": "_where"}}, align="left", fontSize=10, color=CONTROL),
     ]
     spec = {
-        "facet": {"field": "_place", "type": "ordinal", "header": None, "title": None},
+        "facet": {"field": "_place", "type": "ordinal", "header": {"labels": False}, "title": None},
         "columns": columns,
         "spacing": {"row": 12, "column": 6},
         "spec": square | {"layer": layers},

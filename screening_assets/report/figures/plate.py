@@ -1,5 +1,6 @@
 """Plates as they lie on the bench: heat maps, and the wells of one treatment."""
 
+import textwrap
 from collections.abc import Sequence
 from functools import cache
 
@@ -9,7 +10,7 @@ from screening_assets.ingest.wells import ROW_LETTERS, well_position
 from screening_assets.report import charts
 from screening_assets.report.figure import Figure, Row, Spec
 from screening_assets.report.labels import dose_label, one_line
-from screening_assets.report.palette import CONTROL, INK, dose_colours
+from screening_assets.report.palette import CONTROL, INK, OTHER, dose_colours
 from screening_assets.stats.positions import plate_format, well_positions
 
 Shape = tuple[int, int]
@@ -46,22 +47,24 @@ def heat_map(wells: Sequence[Row], values: Sequence[float], shape: Shape, title:
     ]
     pitch = min(40, 576 // shape[1])
     place = _axes(shape, pitch)
-    colour = charts.quantity("value", scheme="viridis", nice=False) | {"legend": {"format": ",.3~r"}}
+    colour = charts.quantity("value", scheme="viridis", nice=False)
+    colour |= {"title": textwrap.wrap(title, 18), "legend": {"format": charts.PLAIN, "gradientLength": 130}}
     known = np.array([value for value in values if value == value])
     clipped = len(known) >= _CLIPPED_FROM_WELLS
     if clipped:
         colour["scale"] |= {"domain": np.percentile(known, [1, 99]).tolist(), "clamp": True}
-    mark = {"type": "point", "size": pitch**2 / 6, "color": "white", "stroke": INK, "strokeWidth": 0.6}
-    roles = charts.layer(mark, shape=charts.legend("role", _ROLES), **place)
+    mark = {"type": "point", "size": pitch**2 / 8, "color": "white", "stroke": INK, "strokeWidth": 0.6}
+    marked = {role: look for role, look in _ROLES.items() if any(well["role"] == role for well in wells)}
+    roles = charts.layer(mark, shape=charts.legend("role", marked), **place)
     spec = charts.plot(
         charts.layer({"type": "rect", "color": "#e4e6e9", "stroke": "white"}, **place),
         charts.layer({"type": "rect", "stroke": "white"}, color=colour, **place),
-        roles | {"transform": [{"filter": {"field": "role", "oneOf": list(_ROLES)}}]},
+        *[roles | {"transform": [{"filter": {"field": "role", "oneOf": list(marked)}}]}] * bool(marked),
         width=pitch * shape[1],
         height=pitch * shape[0],
     )
     caption = "Grey wells have no value." + " The colours span the middle 98% of the wells." * clipped
-    return Figure(title, caption, spec | {"title": {"text": title, "anchor": "start"}}, rows)
+    return Figure(f"Heat map: {title}", caption, spec | {"view": {"stroke": OTHER}}, rows)
 
 
 def wells_of(treated: Sequence[Row], controls: Sequence[Row], shapes: dict[str, Shape]) -> Figure:

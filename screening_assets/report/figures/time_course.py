@@ -34,7 +34,7 @@ def growth_curves(treated: Sequence[Row], controls: Sequence[Row]) -> Figure:
     scale: Spec = {"type": "log", "nice": False} if 0 < lowest < highest / _LOG_FROM_RATIO else {"zero": True}
     title = f"{capital(measurement)} (× first scan)" if relative else capital(measurement)
     caption = "Each line is the mean of a dose's replicates, and the bars are standard errors."
-    spec = _lines(rows, charts.quantity("mean", title, axis={"format": ",.3~r"}, **scale))
+    spec = _lines(rows, charts.quantity("mean", title, axis={"format": charts.PLAIN}, **scale))
     return Figure(f"Growth: {measurement}", caption, spec, rows)
 
 
@@ -82,7 +82,7 @@ def _lines(rows: list[dict], y: Spec, *more: Spec) -> Spec:
         *more,
         bars | {"transform": [{"filter": "datum._barred"}]},
         charts.layer({"type": "line", "strokeWidth": 1.6, "point": len(times) <= _MOST_BARS}, y=y, **line),
-        width=215 if small else 290,
-        height=160 if small else 220,
+        width=215 if small else 340,
+        height=160 if small else 250,
     )
     return charts.panels(inner, "group", sorted(charts.distinct(rows, "group")), columns=4 if small else 3)

@@ -24,7 +24,12 @@ function unfolder(list, count, from) {
 function tableElement({ title, caption, header, rows }) {
   const used = header.map((_, at) => at).filter((at) => rows.some((row) => textOf(row[at])));
   const styles = header.map((_, at) => (rows.every((row) => NUMBER.test(textOf(row[at]))) ? ".number" : ""));
-  const body = make("tbody", rows.map((row) => make("tr", used.map((at) => make(`td${styles[at]}`, cellContent(row[at]))))));
+  const cell = (row, at) => {
+    const element = make(`td${styles[at]}`, cellContent(row[at]));
+    element.dataset.heading = header[at];
+    return element;
+  };
+  const body = make("tbody", rows.map((row) => make("tr", used.map((at) => cell(row, at)))));
   const head = make("thead", make("tr", used.map((at) => make(`th${styles[at]}`, { scope: "col" }, header[at]))));
   const table = make("div.scroll", make("table", head, body));
   return make("section.table", make("h3", title), table, unfolder(body, rows.length, FOLDED_FROM), caption && make("p.caption", coded(caption)));
@@ -73,7 +78,7 @@ function sheetElement({ plate, caption, images, wide }) {
     make(
       `label.tile${image.problem ? ".problem" : ""}`,
       image.image && make("img", { src: image.image, alt: `Outlines in ${image.file}` }),
-      make("span", boxes[at], ` ${image.well ?? ""} `, image.condition),
+      make("span", boxes[at], image.well && make("b", ` ${image.well}`), ` ${image.condition.replace(/(\d) (?=\S+($|,))/g, "$1\u00a0")}`),
       image.problem && make("span.failed", image.problem),
       make("small", atHome ? make("a", { href: `./${image.overlay}`, target: "_blank" }, image.file) : image.file),
     ),
@@ -106,7 +111,7 @@ function termsElement(text, unexplained) {
   };
   const terms = [...unexplained].filter(uses);
   terms.forEach((term) => unexplained.delete(term));
-  return terms.length ? make("dl.terms", terms.map((term) => make("div", make("dt", term), " ", make("dd", coded(index.terms[term]))))) : "";
+  return terms.length ? make("dl.terms", terms.map((term) => make("div", make("dt", `${term}:`), " ", make("dd", coded(index.terms[term]))))) : "";
 }
 
 /** Puts blocks in a container, and draws their figures one by one so that the page stays alive. */
@@ -121,7 +126,7 @@ async function showBlocks(container, blocks, pageTitle, unexplained) {
       const names = [figure.columns.panel, figure.columns.measurement].flat();
       element.append(termsElement([figure.title, figure.caption, ...titles, ...new Set(names)].join(" "), unexplained));
     } else if (block.type === "TextTable") {
-      element.append(termsElement([block.title, block.caption, ...block.header, ...block.rows.slice(0, 20).flat().map(textOf)].join(" "), unexplained));
+      element.append(termsElement([block.title, block.caption, ...block.header.filter((_, column) => block.rows.some((row) => row[column])), ...block.rows.slice(0, 20).flat().map(textOf)].join(" "), unexplained));
     } else if (block.style === "verdict") {
       verdicts += ` ${block.parts.map(textOf).join(" ")}`;
       if (blocks[at + 1]?.style !== "verdict") container.append(termsElement(verdicts, unexplained));

@@ -1,6 +1,7 @@
 // Drawing figures with Vega-Lite, and saving them.
 
 const CANVAS_FROM_ROWS = 12_000;
+const ERRORS_ONLY = 1;
 const LEGEND_PX = 110;
 
 function rowsOf(columns) {
@@ -43,7 +44,7 @@ async function draw(figure, holder) {
   const spec = { ...fitted(figure.spec, holder.closest(".blocks").clientWidth), data: { values } };
   const renderer = values.length >= CANVAS_FROM_ROWS ? "canvas" : "svg";
   // With `ast`, Vega interprets its expressions, which the page's security policy would not let it compile.
-  const options = { mode: "vega-lite", ast: true, actions: false, tooltip: false, defaultStyle: false, renderer };
+  const options = { mode: "vega-lite", ast: true, actions: false, tooltip: false, defaultStyle: false, renderer, logLevel: ERRORS_ONLY };
   const { view } = await vegaEmbed(holder, spec, options);
   view.addEventListener("pointermove", (event, item) => showTip(event, item?.mark.marktype === "group" ? null : item?.datum));
   view.addEventListener("click", (_, item) => item?.datum?._address && (location.hash = item.datum._address));
