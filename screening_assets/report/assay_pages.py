@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from screening_assets.report.blocks import Block, Heading, Page, Paragraph, attempt, plate_link
 from screening_assets.report.figures.comparisons import similarity_heat_map
-from screening_assets.report.labels import counted
 from screening_assets.report.outliers import outlier_blocks
 from screening_assets.report.results import AssayResults
+from screening_assets.stats.words import counted
 
 _FEWEST_CONDITIONS = 3
 

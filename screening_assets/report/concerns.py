@@ -9,8 +9,9 @@ import pandas as pd
 from screening_assets.morphology.blur import flag_blurred
 from screening_assets.report.blocks import Link, plate_link
 from screening_assets.report.figure import records
-from screening_assets.report.labels import capital, counted
+from screening_assets.report.labels import capital
 from screening_assets.report.results import AssayResults
+from screening_assets.stats.words import counted
 from screening_assets.study.folder import StudyFolder
 from screening_assets.study.records import LeftOut, Partition
 
@@ -22,6 +23,8 @@ ROUTINE = {
     "outlier": "far from all the others",
     "excluded": "withdrawn by `exclude`",
     "no_hold": "without a hold",
+    "copy": "that count elsewhere, being copies",
+    "renamed": "that count under the plate's new name",
     "other_channel": "of another channel",
     "other_plane": "of another plane",
 }
@@ -51,7 +54,7 @@ _REMEDIES = {
     "z_prime": f"{_STILL_USED} This plate may miss weak effects.",
     "hidden_factors": "If that column is a factor, make it part of `group` or `treatment` in the plate map.",
 }
-_HARMLESS = ("archived", "excluded", "renamed")
+_HARMLESS = ("archived", "excluded", "renamed", "superseded")
 _NAMED_FILES = 5
 
 

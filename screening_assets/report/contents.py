@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from screening_assets.report.assay_pages import assay_page
 from screening_assets.report.blocks import Fault, Link, Page
 from screening_assets.report.concerns import Concern, find_concerns
-from screening_assets.report.labels import counted
 from screening_assets.report.methods import methods_page
 from screening_assets.report.overview import overview_page
 from screening_assets.report.plate_pages import PlatePages, plates_page
 from screening_assets.report.results import read_results
 from screening_assets.report.thumbnails import Thumbnails
 from screening_assets.report.treatment_pages import TreatmentPages
+from screening_assets.stats.words import counted
 from screening_assets.study.folder import StudyFolder
 
 

@@ -85,5 +85,6 @@ def _rounded(values: list[Any]) -> list[Any]:
     if _PLAIN_TYPES.issuperset(map(type, values)):
         return values
     return [
-        (float(f"{value:.5g}") if math.isfinite(value) else None) if isinstance(value, float) else value for value in values
+        (float(f"{value:.5g}") if math.isfinite(value) else None) if isinstance(value, float) else value
+        for value in values
     ]

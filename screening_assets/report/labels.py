@@ -6,8 +6,9 @@ from typing import Any
 
 import pandas as pd
 
+from screening_assets.stats import words
+
 DASH = "–"
-_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def one_line(text: object, *, width: int = 48) -> str:
@@ -21,26 +22,19 @@ def capital(text: str) -> str:
     return text[:1].upper() + text[1:] if text[:1].isascii() else text
 
 
-def counted(count: float, noun: str) -> str:
-    """Such as `1 dish` or `1,200 wells`."""
-    return f"{count:,.0f} {noun}{'' if count == 1 else 'es' if noun.endswith('sh') else 's'}"
-
-
 def number(value: float | None, digits: int = 3) -> str:
-    """To significant digits, with thousands marked, and in powers of ten only when very large or small."""
-    if value is None or not math.isfinite(value):
-        return DASH
-    mantissa, _, exponent = f"{value:.{digits - 1}e}".partition("e")
-    if value and not -4 <= int(exponent) < 7:
-        text = f"{float(mantissa):g} × 10{str(int(exponent)).translate(_SUPERSCRIPTS)}"
-    else:
-        text = f"{float(f'{value:.{digits}g}') + 0:,.10g}"
-    return text.replace("-", "−")
+    """To significant digits, or a dash."""
+    return DASH if value is None or not math.isfinite(value) else words.number(value, digits)
 
 
 def p_value(value: float | None) -> str:
     """A p- or q-value, as journals print it."""
     return "< 0.0001" if value is not None and value < 1e-4 else number(value, 2)
+
+
+def q_statement(q_value: float | None) -> str | None:
+    """Such as `q = 0.03`."""
+    return None if q_value is None else f"q = {p_value(q_value)}".replace("= <", "<")
 
 
 def signed(value: float | None) -> str:
@@ -66,8 +60,8 @@ def condition_name(row: Mapping[str, Any] | pd.Series, *, treatment: bool = True
     def given(column: str) -> bool:
         return (value := row.get(column)) is not None and value == value
 
-    words = [one_line(row["treatment"])] if treatment and given("treatment") else []
+    parts = [one_line(row["treatment"])] if treatment and given("treatment") else []
     if given("dose") and row["dose"] > 0:
-        words.append(dose_label(row["dose"], row["unit"] if given("unit") else None))
-    name = ", ".join(filter(None, [" ".join(words), time_label(row["time_h"]) if given("time_h") else ""]))
+        parts.append(dose_label(row["dose"], row["unit"] if given("unit") else None))
+    name = ", ".join(filter(None, [" ".join(parts), time_label(row["time_h"]) if given("time_h") else ""]))
     return ": ".join(filter(None, [one_line(row["group"]) if given("group") else "", name]))

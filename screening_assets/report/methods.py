@@ -7,8 +7,8 @@ from importlib import metadata
 
 from screening_assets import __version__, stats
 from screening_assets.report.blocks import Block, Heading, Page, Paragraph, TextTable, attempt
-from screening_assets.report.labels import counted
 from screening_assets.report.results import AssayResults
+from screening_assets.stats.words import counted
 from screening_assets.study.folder import StudyFolder
 from screening_assets.study.settings import Settings
 

@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from screening_assets.ingest.doses import convert
 from screening_assets.report.blocks import Block, Cell, Choice, Marked, Page, TextTable, attempt, treatment_link
 from screening_assets.report.figure import Row, records
 from screening_assets.report.figures.comparisons import volcano
 from screening_assets.report.figures.dose_response import potency
-from screening_assets.report.labels import capital, condition_name, p_value, signed, time_label
+from screening_assets.report.labels import capital, condition_name, q_statement, signed, time_label
 from screening_assets.report.results import AssayResults, by_treatment, grouped
 from screening_assets.report.treatment_pages import verdict
 from screening_assets.stats.grouping import fold
@@ -35,9 +36,9 @@ def overview_lines(assays: Sequence[AssayResults]) -> list[Line]:
 
 
 def _lines(results: AssayResults) -> Iterator[Line]:
-    treatments, changes = results.table("treatments"), results.table("changes")
+    treatments, changes, hits = (results.as_typed(results.table(name)) for name in ("treatments", "changes", "hits"))
     changes = changes[changes["readout"].isin(treatments["readout"])].dropna(subset="change_percent")
-    changed, tested = by_treatment(changes), by_treatment(results.table("hits"))
+    changed, tested = by_treatment(changes), by_treatment(hits)
     for row in records(treatments):
         key = fold(row["treatment"])
         own, conditions = (
@@ -58,11 +59,11 @@ def _lines(results: AssayResults) -> Iterator[Line]:
             "group": row["group"],
             "role": row["role"],
             "hit": row["hit"],
-            "q": row["q_value"] is not None and f"q = {p_value(row['q_value'])}".replace("= <", "<"),
+            "q": q_statement(row["q_value"]),
             "summary": capital(row["summary"] or row["reason"] or ""),
             "evidence": row["evidence"],
             "potencies": [f"{kind.upper()} {potency(row, kind)}" for kind in kinds],
-            "potency": row[kinds[0]] if kinds else None,
+            "potency": convert(row[kinds[0]], row["unit"])[0] if kinds else None,
             "measurement": ", ".join(filter(None, [row["measurement"], when])),
             "curve": _small_curve(own),
             "doses": [_dose(condition, own) for condition in conditions if condition["dose"]],

@@ -20,9 +20,9 @@ from screening_assets.report.blocks import Page, plate_link
 from screening_assets.report.contents import Contents
 from screening_assets.report.figure import STYLE, Figure
 from screening_assets.report.glossary import TERMS
-from screening_assets.report.labels import counted
 from screening_assets.report.overview import Line, overview_lines
 from screening_assets.report.vega import vega_script
+from screening_assets.stats.words import counted
 from screening_assets.study.folder import StudyFolder
 
 _CHUNK_CHARACTERS = 600_000

@@ -23,9 +23,10 @@ from screening_assets.report.blocks import (
 from screening_assets.report.concerns import ROUTINE, Concern, check_name, unusable
 from screening_assets.report.figure import Row, records
 from screening_assets.report.figures.plate import heat_map, shape_of
-from screening_assets.report.labels import capital, condition_name, counted, number, time_label
+from screening_assets.report.labels import capital, condition_name, number, time_label
 from screening_assets.report.results import AssayResults, grouped, with_unit
 from screening_assets.report.thumbnails import Thumbnails
+from screening_assets.stats.words import counted
 from screening_assets.study.profiles import feature_names
 
 HEAT_MAP_VALUES = 600_000
@@ -181,7 +182,8 @@ class PlatePages:
     def _checks(self, plate: str) -> Iterator[Block]:
         checks = records(self._rows("quality", plate))
         rows = [
-            [check_name(row["check"]), _outcome(row), capital(row["detail"].removeprefix("Not applicable: "))] for row in checks
+            [check_name(row["check"]), _outcome(row), capital(row["detail"].removeprefix("Not applicable: "))]
+            for row in checks
         ]
         if rows:
             yield TextTable("Quality checks", "", ["Check", "Outcome", "What was found"], rows)

@@ -1,5 +1,6 @@
 """A study's stored tables, as the report and its figures read them."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from screening_assets.ingest.doses import MICROMOLAR, convert
 from screening_assets.report.figure import Row, records
 from screening_assets.report.labels import capital, one_line
 from screening_assets.report.palette import Palette
@@ -16,6 +18,7 @@ from screening_assets.study.folder import StudyFolder
 from screening_assets.study.reading import read_table
 from screening_assets.study.tables.inputs import plate_map_table
 
+_DOSE_COLUMN = re.compile(r"dose|midpoint|(ec|ic|gr)50(_low|_high)?")
 _IMAGE_COLUMNS = ["plate", "source", "file", "well", "overlay", "mask", "width", "height", "um_per_px"]
 
 
@@ -68,6 +71,17 @@ class AssayResults:
     def plates(self) -> list[str]:
         """The plates that have a map."""
         return list(self.table("sources")["plate"].unique())
+
+    def as_typed(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Rows with each treatment's molar doses and potencies in the unit that its plate map used, as in `summary`."""
+        treatments = self.table("treatments").dropna(subset="typed_unit")
+        if treatments.empty:
+            return rows
+        units = dict(zip(treatments["treatment"].str.casefold(), treatments["typed_unit"], strict=True))
+        typed = rows["treatment"].str.casefold().map(units).where(rows["unit"] == MICROMOLAR)
+        micromolar = typed.map({unit: convert(1, unit)[0] for unit in set(units.values())}).fillna(1)
+        doses = {name: rows[name].astype(float) / micromolar for name in rows if _DOSE_COLUMN.fullmatch(name)}
+        return rows.assign(unit=typed.astype(object).where(typed.notna(), rows["unit"]), **doses)
 
     def plate_in_settings(self, plate: str) -> str:
         """A plate as `exclude` and `screening correct` take it: with its assay, if two plates have the name."""

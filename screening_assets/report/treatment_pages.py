@@ -25,10 +25,11 @@ from screening_assets.report.figures.comparisons import synergy_matrix
 from screening_assets.report.figures.dose_response import dose_response, potency
 from screening_assets.report.figures.plate import shape_of, wells_of
 from screening_assets.report.figures.time_course import change_over_time, growth_curves
-from screening_assets.report.labels import capital, condition_name, counted, number, p_value, signed
+from screening_assets.report.labels import capital, condition_name, number, p_value, q_statement, signed
 from screening_assets.report.results import AssayResults, by_treatment, grouped, with_unit
 from screening_assets.report.typical_images import TypicalImages, image_bytes
 from screening_assets.stats.grouping import fold
+from screening_assets.stats.words import counted
 
 IMAGE_BYTES = 5_000_000
 """For the typical images of all treatments together. Hits come first."""
@@ -89,7 +90,8 @@ class _Evidence:
     def __init__(self, results: AssayResults) -> None:
         self.results = results
         self.verdicts, self.conditions, self.changes, self.fits = (
-            by_treatment(results.table(name)) for name in ("treatments", "hits", "changes", "dose_response")
+            by_treatment(results.as_typed(results.table(name)))
+            for name in ("treatments", "hits", "changes", "dose_response")
         )
 
     def described(self, table: dict[str, list[Row]], key: str) -> list[Row]:
@@ -103,7 +105,7 @@ class _Evidence:
             group = row["group"] and Marked(row["group"], "strong")
             evidence = [
                 row["evidence"],
-                row["q_value"] is not None and f"q = {p_value(row['q_value'])}".replace("= <", "<"),
+                q_statement(row["q_value"]),
             ]
             notes = [row["role"] == "positive" and "positive control", *evidence]
             caveat = row["reason"] if row["reason"] and row["reason"] not in (row["summary"] or "") else None
@@ -136,7 +138,9 @@ class _Evidence:
         versus = folded.isin([key for key in self.verdicts if key in named])
         others = grouped(records(responses[usable & ((responses["role"] == "control") | versus)]), "readout")
         drawn = responses[own & (responses["role"] != "control")].dropna(subset="percent_of_control")
-        return by_treatment(drawn), {readout: Comparators(rows) for readout, rows in others.items()}
+        return by_treatment(self.results.as_typed(drawn)), {
+            readout: Comparators(rows) for readout, rows in others.items()
+        }
 
     def responses(self, key: str) -> Iterator[Block]:
         own, comparators = self._responses
@@ -145,9 +149,10 @@ class _Evidence:
         figures = {
             capital(points[readout][0]["measurement"]): dose_response(
                 points[readout],
-                _references(points[readout], comparators.get(readout, Comparators([]))),
+                comparators[readout].responses(points[readout]) if readout in comparators else [],
                 changes.get(readout, []),
                 fits.get(readout, []),
+                library=any(row["bulk_z"] is not None for row in self.conditions.get(key, ())),
             )
             for readout in self._readouts(key)
             if readout in points
@@ -161,7 +166,9 @@ class _Evidence:
             return {}, {}
         growth = self.results.table("growth").dropna(subset=["size", "time_h"])
         control = growth["role"] == "control"
-        return by_treatment(growth[~control]), grouped(records(growth[control]), "plate", "group")
+        return by_treatment(self.results.as_typed(growth[~control])), grouped(
+            records(growth[control]), "plate", "group"
+        )
 
     def time_courses(self, key: str) -> Iterator[Block]:
         treated, controls = self._growth
@@ -251,7 +258,8 @@ class _Evidence:
         wells = wells.drop_duplicates()
         placed = sources.dropna(subset="well").groupby("plate")["well"].unique()
         controls = grouped(records(wells[wells["role"] == "control"].dropna(subset="well")), "plate", "group")
-        return by_treatment(wells[wells["role"] != "control"]), controls, placed.map(shape_of).to_dict()
+        treated = self.results.as_typed(wells[wells["role"] != "control"])
+        return by_treatment(treated), controls, placed.map(shape_of).to_dict()
 
     def wells(self, key: str) -> Iterator[Block]:
         treated, controls, shapes = self._layout
@@ -261,22 +269,6 @@ class _Evidence:
             beside = [row for at in grouped(placed, "plate", "group") for row in controls.get(at, ())]
             yield wells_of(placed, beside, shapes)
         yield Paragraph([f"On {counted(len(plates), 'plate')}:", *plates], "links")
-
-
-def _references(points: Sequence[Row], comparators: Comparators) -> list[Row]:
-    """The comparators' replicates, under the group that they serve and in percent of that group's reference."""
-    references: dict[tuple, Row] = {}
-    for (_, group, name), rows in grouped(points, "plate", "group", "comparator").items():
-        found = comparators.of(rows[0], name)
-        values = [row["value"] for row in found if row["value"] is not None]
-        for row in found:
-            percent = row["percent_of_control"]
-            if row["role"] != "control":
-                # A `versus` is stored in percent of its own comparator.
-                percent = 100 * row["value"] * len(values) / sum(values) if row["value"] and sum(values) else None
-            if percent is not None:
-                references[group, id(row)] = {**row, "group": group, "percent_of_control": percent}
-    return list(references.values())
 
 
 def _changes_table(changes: Sequence[Row], leading: list[str]) -> TextTable:
@@ -322,8 +314,8 @@ def _conditions_table(conditions: Sequence[Row]) -> TextTable:
             condition_name(row, treatment=False),
             verdict(row["hit"]),
             row["comparator"],
-            f"{counted(row['n'] or 0, row['replicate'] or 'replicate')}, "
-            f"{counted(row['n_experiments'] or 0, 'experiment')}",
+            f"{counted(int(row['n'] or 0), row['replicate'] or 'replicate')}, "
+            f"{counted(int(row['n_experiments'] or 0), 'experiment')}",
             p_value(row["p_value"]),
             p_value(row["q_value"]),
             row["reason"],

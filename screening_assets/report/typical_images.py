@@ -48,7 +48,7 @@ class TypicalImages:
             objects.loc[middle["side"].apply(lambda sides: sides.index[len(sides) // 2])] if len(objects) else objects
         )
         images = images.merge(middle[["plate", "source", *BOX]], on=["plate", "source"], how="left")
-        self._own = by_treatment(images)
+        self._own = by_treatment(results.as_typed(images))
         self._comparators = Comparators(records(images))
 
     def __contains__(self, treatment: str) -> bool:

@@ -122,8 +122,13 @@ class FirefoxTab(Tab):
         return json.loads(done["result"]["value"])
 
     def press(self, x, y):
-        steps = [{"type": "pointerMove", "x": x, "y": y}, *({"type": f"pointer{way}", "button": 0} for way in ("Down", "Up"))]
-        self.send("input.performActions", context=self.context, actions=[{"type": "pointer", "id": "mouse", "actions": steps}])
+        steps = [
+            {"type": "pointerMove", "x": x, "y": y},
+            *({"type": f"pointer{way}", "button": 0} for way in ("Down", "Up")),
+        ]
+        self.send(
+            "input.performActions", context=self.context, actions=[{"type": "pointer", "id": "mouse", "actions": steps}]
+        )
 
     def save(self, kind):
         self.click("figure button", kind.upper())
@@ -153,7 +158,9 @@ def firefox(program, folder):
     profile.mkdir()
     downloads.mkdir()
     preferences = FIREFOX_PREFERENCES | {"browser.download.dir": str(downloads)}
-    (profile / "user.js").write_text("".join(f"user_pref({json.dumps(k)}, {json.dumps(v)});\n" for k, v in preferences.items()))
+    (profile / "user.js").write_text(
+        "".join(f"user_pref({json.dumps(k)}, {json.dumps(v)});\n" for k, v in preferences.items())
+    )
     command = [program, "--headless", "--no-remote", "--profile", profile, "--remote-debugging-port", "0"]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         try:

@@ -101,9 +101,7 @@ def component_planes(cell_map: CellMap, results: AssayResults) -> Figure:
         tiles = layout.painted("value", None, part=part, type="log" if _is_logarithmic(cell_map, name) else "linear")
         if _is_logarithmic(cell_map, name):
             tiles["encoding"]["color"]["legend"] |= charts.log_legend(occupied[name])
-        plots.append(
-            layout.plot(tiles, numbered=False) | {"title": title}
-        )
+        plots.append(layout.plot(tiles, numbered=False) | {"title": title})
     caption = (
         "Each property over the same map, with moduli and viscosities on a log scale. Properties that vary together "
         "have like patterns. Lines border the clusters, and grey nodes have no cells."

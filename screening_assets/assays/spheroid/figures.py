@@ -76,7 +76,7 @@ def treatment_blocks(results: AssayResults) -> Iterator[tuple[str, Block]]:
     shares = shares[(shares["level"] == 1) & (shares["n"] > 0)]
     if shares["cluster"].nunique() > 1:
         names = _names(results)
-        for treatment, rows in by_treatment(shares).items():
+        for treatment, rows in by_treatment(results.as_typed(shares)).items():
             last = max(row["time_h"] or 0 for row in rows)
             yield treatment, shapes_of([row for row in rows if (row["time_h"] or 0) == last], names)
 

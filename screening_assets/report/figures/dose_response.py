@@ -8,6 +8,7 @@ from screening_assets.report import charts
 from screening_assets.report.figure import Figure, Row, Spec
 from screening_assets.report.labels import capital, dose_label, number, one_line, time_label
 from screening_assets.report.palette import INK, series_colour
+from screening_assets.stats.design import CONTROLS, SAMPLES
 
 _MOST_EXPERIMENTS = 8
 _CURVE_POINTS = 36
@@ -24,18 +25,19 @@ def potency(fit: Row, kind: str = "ec50") -> str | None:
 
 
 def dose_response(
-    points: Sequence[Row], references: Sequence[Row], changes: Sequence[Row], fits: Sequence[Row]
+    points: Sequence[Row], references: Sequence[Row], changes: Sequence[Row], fits: Sequence[Row], *, library: bool
 ) -> Figure:
     """One measurement, with a panel per group.
 
     `points` are the treatment's `responses` and `references` their comparators', under the group that they serve.
-    `changes` and `fits` are the rows of `changes` and `dose_response` for the same measurement and times.
+    `changes` and `fits` are the rows of `changes` and `dose_response` for the same measurement and times. On `library`
+    plates, 100% is the typical sample.
     """
     first = points[0]
     dosed = all(row["dose"] for row in points) and len({row["unit"] for row in points}) == 1
     logs = sorted({math.log10(row["dose"]) for row in points}) if dosed else []
     comparators = charts.distinct(points, "comparator")
-    reference = "Control" if comparators in ([], ["controls"]) else "Comparator"
+    reference = "Control" if {CONTROLS, SAMPLES}.issuperset(comparators) else "Comparator"
     axis = _DoseAxis(logs, first["unit"], reference) if len(logs) > 1 else _NameAxis(points, reference)
     headings = {row["group"]: _heading(row, fits) for row in points}
 
@@ -64,7 +66,7 @@ def dose_response(
             rows.append(drawn(fit | {"dose": 10**x}, "fit", x, _fitted(fit, 10**x)))
 
     measurement = one_line(first["measurement"], width=36)
-    spec = _spec(rows, axis, f"{capital(measurement)} (% of {reference.lower()})")
+    spec = _spec(rows, axis, f"{capital(measurement)} (% of {'the typical sample' if library else reference.lower()})")
     against = f" 100% is: {'; '.join(comparators)}." if reference != "Control" else ""
     line = " The line is the four-parameter logistic fit." if fits else ""
     caption = f"Each point is one replicate. Bars give the estimate and its 95% interval.{line}{against}"

@@ -27,7 +27,10 @@ function match(line, query) {
   if (!missing.length && !query.doses.length) return [];
   const asked = [...query.doses, ...missing.map((word) => [Number(word), null])];
   const found = asked.map(([dose, unit]) =>
-    line.doses.find(([own, ownUnit]) => alike(dose, own) && (unit === null || unit === folded(ownUnit))),
+    line.doses.find(([typed, typedUnit]) => {
+      const [own, ownUnit] = comparable(typed, folded(typedUnit));
+      return unit === null ? alike(dose, typed) : unit === ownUnit && alike(dose, own);
+    }),
   );
   if (found.every(Boolean)) return found.map(([, , text]) => text);
   // The name of a mixture holds a dose.
