@@ -10,12 +10,12 @@ import pandas as pd
 import pyarrow as pa
 from scipy.optimize import brentq, curve_fit
 from scipy.stats import f
+from screening_assets.report.figures.treatment import treatment_picture
+from screening_assets.report.panel import new_figure, to_panel
 
 from benchmarks.harness import Ratio, best_time
 from benchmarks.stats_accuracy import dose_series, others
 from screening_assets import stats
-from screening_assets.report.figures.treatment import treatment_picture
-from screening_assets.report.panel import new_figure, to_panel
 from screening_assets.simulate.scores import controls, simulate_scores
 from screening_assets.study.csv_file import write_csv
 from screening_assets.study.workbook import write_workbook

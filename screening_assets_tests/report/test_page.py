@@ -1,158 +1,182 @@
+"""The report in a browser."""
+
+import re
+import shlex
 import shutil
+import subprocess
+import tomllib
+from io import StringIO
 from pathlib import Path
 from urllib.parse import urlparse
 from urllib.request import url2pathname
+from xml.etree import ElementTree
 
-import matplotlib
-import numpy as np
 import pandas as pd
 import pytest
 
-from screening_assets import Study
 from screening_assets.assays.registry import open_study
-from screening_assets.assays.spheroid import figures as spheroid
-from screening_assets.report import section
+from screening_assets.report.blocks import plate_link, treatment_link
 from screening_assets.report.page import write_report
-from screening_assets_tests.studies import add_plate, configure, write_image
+from screening_assets_tests.report import browsers
+from screening_assets_tests.report.drawn import CHINESE, MARKUP
+from screening_assets_tests.studies import wait_until
 
-SCRIPT = "<script>document.title='ran'</script><img src=x onerror=alert(1)>"
-FIGURES = {
-    "spheroid": ["Dose-response", "UMAP", "Choice of clusters", "Representative", "Proportions"],
-    "cell": ["Distance", "Principal components", "Classifier", "Plate "],
-    "afm": ["U-matrix", "Component planes"],
-}
+SECOND_DAY = plate_link("spheroid", "day's 2").address
+OFF_SCREEN = """[...document.querySelectorAll("body *")]
+    .filter(each => !each.closest("svg *") && each.getBoundingClientRect().right > innerWidth + 1)
+    .map(each => each.tagName + "." + each.className)"""
 
 
-@pytest.fixture(scope="module")
-def browser(program, awkward_study):
+@pytest.fixture(
+    scope="module",
+    params=[("chromium", browsers.chromium), ("firefox-esr", browsers.firefox)],
+    ids=["chromium", "firefox"],
+)
+def browser(request, program, tmp_path_factory, awkward_study):
     """Started after the study has run, as Playwright keeps an event loop going."""
-    playwright = pytest.importorskip("playwright.sync_api")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program("chromium"), args=["--disable-gpu", "--disable-quic"])
+    name, start = request.param
+    with start(program(name), tmp_path_factory.mktemp("browser")) as tab:
+        yield tab
 
 
 @pytest.fixture
-def open_report(browser):
-    """Opens a study's report, and fails the test on any error in the page or request beyond it."""
-    page, troubles = browser.new_page(viewport={"width": 1400, "height": 900}), []
-    page.set_default_timeout(120_000)
-    page.on("console", lambda message: troubles.append(message.text))
-    page.on("pageerror", lambda error: troubles.append(error))
-    page.on("request", lambda request: request.url.endswith("/report.html") or troubles.append(request.url))
-
-    def go(folder):
-        page.goto((folder / "results" / "report.html").as_uri())
-        return page
-
-    yield go
-    page.close()
-    assert not troubles
+def tab(browser):
+    """Fails the test on any message or error in the page, and on any request beyond it."""
+    browser.troubles.clear()
+    yield browser
+    assert browser.texts(".fault") == []
+    assert browser.troubles == []
 
 
-@pytest.fixture(scope="module")
-def awkward_study(tmp_path_factory):
-    """Markup for a drug's name, a misshapen spheroid, an unreadable mask, and a plate that fails."""
-    study = Study.init(tmp_path_factory.mktemp("report") / "study")
-    plate = add_plate(study, "P&1 <b>", [SCRIPT, "inert 1", "inert 2"])
-    write_image(plate / "masks" / "C04.png", 9, np.random.default_rng(0), as_mask=True)
-    (plate / "masks" / "D05.png").write_bytes(b"not an image")
-    (add_plate(study, "broken", ["drug"]) / "platemap.csv").write_text("well,treatment\nB02,DMSO\nB02,drug\n")
-    configure(study, "seed = 42\n")
-    study.run()
-    return study.path
+@pytest.fixture
+def report(awkward_study):
+    return awkward_study.results / "report.html"
 
 
-def column(page, heading):
-    at = page.locator("#hit-table th").all_text_contents().index(heading) + 1
-    return page.locator(f"#hit-table tbody tr:not([hidden]) td:nth-child({at})").all_text_contents()
+def names(tab):
+    return tab.texts("#treatments th a")
 
 
-def test_the_demos_report_has_every_figure_and_needs_nothing_else(demo_study, open_report):
-    page = open_report(demo_study)
-    assert "simulated" in page.locator(".banner").inner_text()
-    assert page.locator("main > section").evaluate_all("all => all.map(each => each.id)") == [
-        *("hits", "left-out", "spheroid", "cell", "afm", "look-up", "methods")
+def test_a_hit_leads_to_its_curve_images_and_wells_and_back(tab, report):
+    tab.open(report).fill("#search", "etop")
+    tab.click("#treatments a", "Etoposide")
+    tab.wait_for("drug/etoposide")
+    assert {"Typical images", "Its wells"} < set(tab.texts("figure h3"))
+    assert {"Control", "Dose (µM)", "day 1", "day 2", "DMSO", "Etoposide 100 µM", "100 µm"} < set(tab.texts("svg text"))
+    assert tab.texts("dt").count("EC50:") == 1
+
+    tab.click(".links a", "day's 2")
+    tab.wait_for(SECOND_DAY)
+    tab.fill("figure select", "Solidity")
+    wait_until(lambda: "Solidity" in tab.texts("svg text"))
+    tab.run("history.go(-2)")
+    assert names(tab.wait_for("")) == ["Etoposide"]
+
+
+def test_search_knows_names_and_doses(tab, report):
+    tab.open(report)
+    for typed, expected, doses in [
+        ("Etop", {"Etoposide"}, []),
+        ("DHT", {"DHT"}, []),
+        ("Etoposide 1 µM", {"Etoposide"}, ["At 1 µM"]),
+        ("etoposide 100", {"Etoposide"}, ["At 100 µM"]),
+        ("10 uM", {"Etoposide", MARKUP}, ["At 10 µM"] * 2),
+        ("10 nM", {"Etoposide", CHINESE}, ["At 0.01 µM"] * 2),
+        ("杉", {CHINESE}, []),
+        ("DHT 10uM", set(), []),
+    ]:
+        tab.fill("#search", typed)
+        assert (set(names(tab)), [text.partition(":")[0] for text in tab.texts("mark")]) == (expected, doses), typed
+    tab.fill("#search", "day's")
+    assert tab.texts("#found-plates a") == ["day's 2"]
+
+
+def test_a_figure_is_saved_with_its_numbers(tab, report, awkward_study):
+    tab.open(report, "drug/etoposide")
+    assert "Dose (µM)" in "".join(ElementTree.fromstring(tab.save("svg")).itertext())
+    saved = pd.read_csv(StringIO(tab.save("csv"))).query("part == 'replicate'")
+    assert saved["treatment"].value_counts().to_dict() == {"Etoposide": 29, "DMSO": 6}
+    areas = awkward_study.table("spheroid_features").query("status == 'ok' and treatment in ('DMSO', 'Etoposide')")
+    assert sorted(saved["value"]) == pytest.approx(sorted(areas["area"]), rel=1e-3)
+
+
+def test_the_printed_overview_has_every_number_and_tells_of_its_filter(tab, report, program):
+    def printed():
+        return subprocess.run(
+            [program("pdftotext"), "-raw", "-", "-"], input=tab.pdf(), capture_output=True
+        ).stdout.decode()
+
+    def numbers(text):
+        return re.findall(r"\d+(?:[.,]\d+)*", text)
+
+    shown, paper = numbers(" ".join(tab.open(report).texts("#treatments tbody :is(th, td)"))), printed()
+    assert len(shown) > 30
+    assert [each for each in set(shown) if numbers(paper).count(each) < shown.count(each)] == []
+    assert "Filtered" not in paper
+    tab.click("#only-hits")
+    assert "Filtered: 2 of 4 treatments (hits only)" in printed()
+
+
+def test_nothing_lies_off_a_phones_screen(tab, report):
+    tab.open(report, width=390)
+    for address in ("", treatment_link(MARKUP).address, "drug/etoposide", SECOND_DAY, "plates", "methods"):
+        tab.run(f"location.hash = '{address}'")
+        assert tab.wait_for(address).run(OFF_SCREEN) == [], address
+
+
+def test_users_text_stays_text(tab, report):
+    tab.open(report).click("#treatments a", "onerror")
+    tab.wait_for(treatment_link(MARKUP).address)
+    assert tab.texts("#page h1") == [MARKUP]
+    assert "P&1 <b>" in tab.texts("svg text")
+    assert tab.run("[document.querySelectorAll('img[src=x], main script').length, document.title]") == [
+        0,
+        f"{MARKUP} · my study: screening report",
     ]
-    for assay, wanted in FIGURES.items():
-        titles = " ".join(page.locator(f"#{assay} h4").all_text_contents())
-        assert [title for title in wanted if title not in titles] == []
-    assert min(page.locator("img").evaluate_all("all => all.map(image => image.naturalWidth)")) > 100
-    hits = pd.concat([Study.open(demo_study).table(f"{assay}_hits")["hit"].astype("boolean") for assay in FIGURES])
-    assert (len(column(page, "Hit")), column(page, "Hit").count("hit")) == (len(hits), hits.sum())
+    assert f"'{MARKUP}" in set(pd.read_csv(StringIO(tab.save("csv")))["treatment"])
 
 
-def test_the_hit_table_sorts_by_value_and_filters(demo_study, open_report):
-    page = open_report(demo_study)
-    for descending in (False, True):
-        page.locator("#hit-table th").get_by_text("p", exact=True).click()
-        values = [float(text) for text in column(page, "p") if text]
-        assert values == sorted(values, reverse=descending)
-    page.check("#only-hits")
-    assert set(column(page, "Hit")) == {"hit"}
-    page.fill("#filter", "AFM resver")
-    assert set(column(page, "Treatment")) == {"Resveratrol"}
+def test_what_should_shake_trust_comes_first(tab, report):
+    (trust,) = tab.open(report).texts("#trust")
+    assert trust.startswith("Some data are missing")
+    assert [word for word in ("broken", "B02", "D03.png", "D09.png", "D10.png") if word not in trust] == []
+    assert not any("simulated" in text for text in tab.texts(".banner"))
 
 
-def test_users_text_stays_text(awkward_study, open_report):
-    page = open_report(awkward_study)
-    page.locator("#hit-table a", has_text="onerror").click()
-    assert SCRIPT in page.locator("#found h3").first.inner_text()
-    assert page.locator("#found figure img").count() == 1
-    assert page.title() == "study: screening report"
-    assert (page.locator("script").count(), page.locator("img[src=x], td b").count()) == (2, 0)
+def test_ticked_images_give_lines_to_paste(tab, report):
+    tab.open(report, SECOND_DAY)
+    for well in ("B02", "C05"):
+        tab.click(".tile b", well)
+    files = ["masks/B02.png", "masks/C05.png"]
+    assert tomllib.loads(*tab.texts("pre.exclude")) == {"exclude": [f"day's 2/{file}" for file in files]}
+    assert shlex.split(*tab.texts("pre.correct")) == ["screening", "correct", ".", "day's 2", *files]
 
 
-def test_what_was_left_out_is_named_and_real_data_are_not_called_simulated(awkward_study, open_report):
-    page = open_report(awkward_study)
-    left_out = page.locator("#left-out").inner_text()
-    assert all(word in left_out for word in ("broken", "B02", "unreadable", "D05.png"))
-    assert page.locator(".banner").count() == 0
-    assert "seed = 42" in page.locator("#methods").inner_text()
-    assert f"numpy {np.__version__}" in page.locator("#methods").inner_text()
+def test_overlays_are_linked_only_where_they_are(tab, report, tmp_path):
+    links = "[...document.links].map(link => link.href).filter(href => !href.includes('#'))"
+    at_home = tab.open(report, SECOND_DAY).run(links)
+    assert len(at_home) == 24
+    assert all(Path(url2pathname(urlparse(link).path)).is_file() for link in at_home)
+    assert tab.open(Path(shutil.copy(report, tmp_path)), SECOND_DAY).run(links) == []
+    assert len(tab.texts(".tile img")) == 24
 
 
-def test_an_outlier_leads_to_its_file_and_its_plate(awkward_study, open_report):
-    page = open_report(awkward_study)
-    first = page.locator(".outliers .card").first
-    assert "masks/C04.png" in first.inner_text()
-    first.get_by_role("link").first.click()
-    assert page.locator("#found table").count() == 3
-    assert page.locator("#found tr", has_text="D05.png").inner_text().split()[-1] == "unreadable"
+def test_a_study_without_results_has_a_report(tab, study):
+    assert tab.open(write_report(open_study(study.path))).texts("h1") == ["No treatment has been tested yet"]
+    assert tab.open(study.path / "results/report.html", "drug/none").texts("h1") == ["This report has no such page"]
 
 
-def test_the_demos_outliers_and_files_lead_to_their_overlays(demo_study, open_report):
-    page = open_report(demo_study)
-    assert page.locator("#cell .outliers img").count() > 0
-    page.locator("#cell .outliers a").first.click()
-    links = page.locator("a[href^='./']").evaluate_all("all => all.map(link => link.href)")
-    assert len(links) > 20
-    assert all(Path(url2pathname(urlparse(link).path)).is_file() for link in links)
-
-
-def test_an_unchanged_assay_is_not_drawn_again_and_a_broken_figure_loses_no_hits(awkward_study, tmp_path, monkeypatch):
-    study = open_study(shutil.copytree(awkward_study, tmp_path / "study"))
-    before = write_report(study).read_text("utf-8")
-    monkeypatch.setattr(spheroid, "panels", lambda table, palette: 1 / 0)
-    with monkeypatch.context() as patch:
-        patch.setattr(section, "build_section", None)
-        assert write_report(study).read_text("utf-8") == before
-    next(study.store.root.glob("spheroid/hits/*.parquet")).touch()
-    after = write_report(study).read_text("utf-8")
-    assert "Some figures are missing" in after
-    assert after.count('class="hit"') == before.count('class="hit"') == 1
-
-
-def test_a_study_without_results_has_a_report(study, open_report):
-    write_report(open_study(study.path))
-    assert "No condition has been tested" in open_report(study.path).locator("#hits").inner_text()
-
-
-def test_the_users_own_matplotlib_settings_neither_change_nor_matter(study):
-    add_plate(study, "P1", ["a"])
-    study.run()
-    expected = (study.path / "results/report.html").read_bytes()
-    assert matplotlib.rcParams["axes.spines.top"]
-    (study.path / "results/.report.spheroid.json").unlink()
-    with matplotlib.rc_context({"figure.facecolor": "black", "font.size": 30}):
-        assert write_report(open_study(study.path)).read_bytes() == expected
-        assert matplotlib.rcParams["font.size"] == 30
+@pytest.mark.parametrize(
+    ("assay", "wanted"),
+    [
+        ("spheroid", ["Representative", "Proportions", "UMAP", "Choice of clusters", "What sets"]),
+        ("cell", ["Distance", "Anomalous", "Principal", "clustered", "Stability", "values changed", "Classifiers"]),
+        ("afm", ["Hertz", "Maxwell", "U-matrix", "fans", "Treatment map", "Component planes", "by cluster"]),
+    ],
+)
+def test_the_demo_has_each_papers_figures(tab, demo_study, assay, wanted):
+    tab.open(demo_study / "results/report.html", f"assay/{assay}", width=390)
+    assert "simulated" in tab.texts(".banner")[0]
+    assert [title for title in wanted if title not in " ".join(tab.texts("h3"))] == []
+    assert len(tab.texts(".drawing > :is(svg, canvas)")) == len(tab.texts("figure"))
+    assert tab.run(OFF_SCREEN) == []
