@@ -35,7 +35,7 @@ CHECK_NAMES = {
     "controls_agree": "Controls agree",
     "objects_per_well": "Enough to measure",
     "focus": "Images in focus",
-    "outlined": "Objects outlined",
+    "outlines": "Objects outlined",
     "flagged_share": "Most data usable",
     "edge_effect": "No edge effect",
     "row_column_effect": "No row or column effect",
@@ -47,7 +47,6 @@ _REMEDIES = {
     "controls_present": "Name the controls in the plate map, or under `controls` in study.toml.",
     "controls_agree": f"{_STILL_USED} Check the plate map for swapped wells, or `exclude` a spoiled one.",
     "objects_per_well": "Look at the images: a drug may have killed the cells, or the outlines may have failed.",
-    "outlined": "Look at the plate's images, and correct the outlines or train the network on them.",
     "flagged_share": "The plate's page names what could not be used.",
     "edge_effect": f"{_STILL_USED} Doubt hits that lie only on the edge.",
     "row_column_effect": f"{_STILL_USED} Doubt hits that lie only there.",
@@ -55,6 +54,7 @@ _REMEDIES = {
     "hidden_factors": "If that column is a factor, make it part of `group` or `treatment` in the plate map.",
 }
 _HARMLESS = ("archived", "excluded", "renamed", "superseded")
+_HAVE_A_CHECK = ("not_outlined", "blurred")
 _NAMED_FILES = 5
 
 
@@ -134,6 +134,7 @@ def _unusable_files(results: AssayResults) -> Iterator[Concern]:
     items = results.items
     files = pd.MultiIndex.from_frame(items.loc[items["status"] == "ok", ["plate", "file"]].drop_duplicates())
     lost = unusable(items)
+    lost = lost[~lost["status"].isin(_HAVE_A_CHECK)]
     lost = lost[~pd.MultiIndex.from_frame(lost[["plate", "file"]]).isin(files)]
     for (plate, status), rows in lost.groupby(["plate", "status"]):
         names = rows["file"].dropna().tolist()

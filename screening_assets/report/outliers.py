@@ -73,8 +73,8 @@ def find_outliers(results: AssayResults) -> pd.DataFrame:
     distance, feature = np.zeros(len(items)), np.full(len(items), None, object)
     for name in names:
         values = floats(items, name)
-        # Sizes and moduli are skewed, and only their logarithms show what is really unusual.
-        values = items[name].transform(np.log) if np.nanmin(values) > 0 else items[name]
+        # Sizes and moduli are skewed, and only their logarithms show what is really unusual. Ratios are not.
+        values = items[name].transform(np.log) if np.nanmin(values) > 0 and np.nanmax(values) > 1 else items[name]
         away = (values - values.groupby(peers).transform("median")).abs()
         # A few peers can happen to be very alike, so the spread is at least that of the whole assay.
         spread = np.maximum(away.groupby(peers).transform("median").to_numpy(), away.median())

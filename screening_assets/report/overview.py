@@ -12,7 +12,7 @@ from screening_assets.report.figures.comparisons import volcano
 from screening_assets.report.figures.dose_response import potency
 from screening_assets.report.labels import capital, condition_name, q_statement, signed, time_label
 from screening_assets.report.results import AssayResults, by_treatment, grouped
-from screening_assets.report.treatment_pages import verdict
+from screening_assets.report.treatment_pages import further_evidence, verdict
 from screening_assets.stats.grouping import fold
 
 Line = dict[str, Any]
@@ -61,7 +61,7 @@ def _lines(results: AssayResults) -> Iterator[Line]:
             "hit": row["hit"],
             "q": q_statement(row["q_value"]),
             "summary": capital(row["summary"] or row["reason"] or ""),
-            "evidence": row["evidence"],
+            "evidence": further_evidence(row),
             "potencies": [f"{kind.upper()} {potency(row, kind)}" for kind in kinds],
             "potency": convert(row[kinds[0]], row["unit"])[0] if kinds else None,
             "measurement": ", ".join(filter(None, [row["measurement"], when])),

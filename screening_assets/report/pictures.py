@@ -1,5 +1,6 @@
 """The report's figures of one plate or one treatment, as pictures for the Dagster UI."""
 
+import numpy as np
 import pandas as pd
 
 from screening_assets.report.comparators import Comparators
@@ -26,15 +27,17 @@ def plate_picture(replicates: pd.DataFrame) -> bytes | None:
 
 
 def treatment_picture(changes: pd.DataFrame, fits: pd.DataFrame, responses: pd.DataFrame) -> bytes | None:
-    """The response of a treatment's clearest measurement at its last time, from its rows of `changes` and
+    """The response of a treatment's most changed measurement at its last time, from its rows of `changes` and
     `dose_response` and from the whole of `responses`. None if it has no comparator."""
     changes = _latest(changes.dropna(subset="change_percent"))
     if changes.empty:
         return None
-    lead = changes.sort_values("p_value").iloc[0]
+    lead = (
+        changes.assign(size=changes["change_percent"].abs() * (changes["p_value"] < 0.05)).nlargest(1, "size").iloc[0]
+    )
 
     def drawn(rows: pd.DataFrame) -> pd.DataFrame:
-        return rows[(rows["readout"] == lead["readout"]) & rows["time_h"].isin([lead["time_h"]])]
+        return rows[(rows["readout"] == lead["readout"]) & np.isclose(rows["time_h"], lead["time_h"], equal_nan=True)]
 
     responses = drawn(responses)
     own = responses[
@@ -47,4 +50,4 @@ def treatment_picture(changes: pd.DataFrame, fits: pd.DataFrame, responses: pd.D
 
 
 def _latest(rows: pd.DataFrame) -> pd.DataFrame:
-    return rows[rows["time_h"].isin([rows["time_h"].max()])]
+    return rows[~(rows["time_h"] < rows["time_h"].max())]

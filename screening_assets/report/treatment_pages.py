@@ -45,6 +45,11 @@ def verdict(hit: bool | None) -> Marked:
     return Marked("Untested", "untested") if hit is None else Marked("Hit", "hit") if hit else Marked("No hit", "none")
 
 
+def further_evidence(treatment: Row) -> str | None:
+    """The numbers of replicates and experiments, unless the summary gives them."""
+    return None if (treatment["evidence"] or "") in (treatment["summary"] or "") else treatment["evidence"]
+
+
 class TreatmentPages:
     """Makes the pages one at a time, hits first, and counts those whose images had to be left out."""
 
@@ -103,16 +108,11 @@ class _Evidence:
     def summaries(self, key: str) -> Iterator[Block]:
         for row in sorted(self.verdicts[key], key=lambda row: row["group"] or ""):
             group = row["group"] and Marked(row["group"], "strong")
-            evidence = [
-                row["evidence"],
-                q_statement(row["q_value"]),
-            ]
+            evidence = [further_evidence(row), q_statement(row["q_value"])]
             notes = [row["role"] == "positive" and "positive control", *evidence]
             caveat = row["reason"] if row["reason"] and row["reason"] not in (row["summary"] or "") else None
-            details = Marked(
-                " ".join(filter(None, [" · ".join(filter(None, notes)) + ".", caveat])).lstrip(". "), "detail"
-            )
-            yield Paragraph([verdict(row["hit"]), group, capital(row["summary"] or ""), details], "verdict")
+            details = Marked(" · ".join(filter(None, [*notes, caveat])), "detail")
+            yield Paragraph([verdict(row["hit"]), group, Marked(row["summary"] or "", "summary"), details], "verdict")
 
     def _readouts(self, key: str) -> list[str]:
         """Those to draw: the ones that the summaries lead with, and then the others by their clearest change."""
@@ -121,9 +121,16 @@ class _Evidence:
         leading = [row["readout"] for row in self.verdicts[key] if row["readout"] in known]
         amounts = [row["readout"] for row in changes if row["amount"]]
         readouts = list(dict.fromkeys([*leading, *amounts[:1], *(row["readout"] for row in changes)]))
+        readouts = readouts or self._first_readout
         if len(self.verdicts) <= _MANY_TREATMENTS:
             return readouts[:_MOST_MEASUREMENTS]
         return readouts[: _MOST_CHANGED if any(row["hit"] for row in self.verdicts[key]) else 1]
+
+    @cached_property
+    def _first_readout(self) -> list[str]:
+        """What is drawn of a treatment that has nothing to be compared with."""
+        responses = self.results.table("responses").drop_duplicates("readout")
+        return list(responses.sort_values("amount", ascending=False, kind="stable")["readout"][:1])
 
     @cached_property
     def _responses(self) -> tuple[dict[str, list[Row]], dict[str, Comparators]]:
@@ -137,7 +144,7 @@ class _Evidence:
         named = " ".join(map(fold, responses["comparator"].unique()))
         versus = folded.isin([key for key in self.verdicts if key in named])
         others = grouped(records(responses[usable & ((responses["role"] == "control") | versus)]), "readout")
-        drawn = responses[own & (responses["role"] != "control")].dropna(subset="percent_of_control")
+        drawn = responses[own & (responses["role"] != "control")].dropna(subset="value")
         return by_treatment(self.results.as_typed(drawn)), {
             readout: Comparators(rows) for readout, rows in others.items()
         }
@@ -225,7 +232,8 @@ class _Evidence:
     def dose_tables(self, key: str) -> Iterator[Block]:
         fits = [fit for fit in self.described(self.fits, key) if fit["measurement"] and fit["readout"] != "effect"]
         if fits := [fit for fit in fits if any(fit[kind] is not None for kind in ("ec50", "ic50", "gr50"))]:
-            yield _potency_table(fits)
+            leading = self._readouts(key)
+            yield _potency_table(sorted(fits, key=lambda fit: [*leading, fit["readout"]].index(fit["readout"])))
         conditions = self.described(self.conditions, key)
         if len(conditions) > 1:
             yield _conditions_table(conditions)
@@ -250,14 +258,14 @@ class _Evidence:
             yield TextTable("Treatments that act alike", "The nearest among the active conditions.", header, rows)
 
     @cached_property
-    def _layout(self) -> tuple[dict[str, list[Row]], dict[tuple, list[Row]], dict[str, tuple[int, int]]]:
+    def _layout(self) -> tuple[dict[str, list[Row]], Comparators, dict[str, tuple[int, int]]]:
         sources = self.results.table("sources")
         wells = sources.loc[
             ~sources["excluded"].astype(bool), ["plate", "well", "treatment", "dose", "unit", "group", "role"]
         ]
-        wells = wells.drop_duplicates()
+        wells = wells.drop_duplicates().assign(time_h=None)
         placed = sources.dropna(subset="well").groupby("plate")["well"].unique()
-        controls = grouped(records(wells[wells["role"] == "control"].dropna(subset="well")), "plate", "group")
+        controls = Comparators(records(wells.dropna(subset="well")))
         treated = self.results.as_typed(wells[wells["role"] != "control"])
         return by_treatment(treated), controls, placed.map(shape_of).to_dict()
 
@@ -266,8 +274,10 @@ class _Evidence:
         rows = treated.get(key, [])
         plates = [plate_link(self.results.assay, plate) for plate in sorted(grouped(rows, "plate"))]
         if placed := [row for row in rows if row["well"]]:
-            beside = [row for at in grouped(placed, "plate", "group") for row in controls.get(at, ())]
-            yield wells_of(placed, beside, shapes)
+            named = {fold(row["group"]): row["comparator"] for row in self.conditions.get(key, ())}
+            firsts = [own[0] for own in grouped(placed, "plate", "group").values()]
+            beside = {id(well): well for row in firsts for well in controls.of(row, named.get(fold(row["group"])))}
+            yield wells_of(placed, list(beside.values()), shapes)
         yield Paragraph([f"On {counted(len(plates), 'plate')}:", *plates], "links")
 
 

@@ -26,9 +26,8 @@ Trace = list[Row]
 def traces_of(table: pd.DataFrame) -> list[Trace]:
     """The points of each curve of `fit_traces`, controls first. Of a curve with several holds, the first."""
     table = table.reindex(columns=_DRAWN)
-    first_hold = table["hold"].fillna(0) == table["hold"].fillna(0).groupby([table[name] for name in _CURVE]).transform(
-        "min"
-    )
+    hold = table["hold"].astype(float).fillna(0)
+    first_hold = hold == hold.groupby([table[name] for name in _CURVE]).transform("min")
     curves: dict[tuple, Trace] = {}
     for point in records(table[first_hold].sort_values("time_s", kind="stable")):
         curves.setdefault(tuple(point[name] for name in _CURVE), []).append(point)
@@ -109,7 +108,7 @@ def _panels(rows: list[Row], x: Spec, *, residuals: bool) -> Spec:
         y = charts.quantity("residual_pn", "Diff. (pN)", axis={"tickCount": 2})
         below = charts.plot(charts.layer(dot, x=x, y=y, color=charts.OWN_COLOUR), width=185, height=45)
         spec |= {"spec": {"vconcat": [inner, below], "spacing": 6}, "resolve": {}}
-        spec["facet"]["header"]["labelAnchor"] = "middle"
+        spec["facet"]["header"]["labelAnchor"] = "start"
     spec["facet"]["header"]["labelFontSize"] = 10
     return spec
 

@@ -133,6 +133,9 @@ def silhouettes(
     """Silhouette and number of clusters against k, and the silhouette plot of the chosen clusters."""
     names = names or cluster_names(clusters)
     search, members, clusters = (rows[rows["level"] == level] for rows in (search, members, clusters))
+    if search.empty:
+        note = charts.layer({"type": "text", "align": "left", "x": 0}, text={"field": "reason"})
+        return Figure("Clusters", _reasons(clusters), charts.plot(note, height=20), [{"reason": _reasons(clusters)}])
     resolutions = [f"{value:g}" for value in sorted(set(search["resolution"]))]
     rows = records(
         search.drop(columns="level").assign(part="search", resolution=search["resolution"].map("{:g}".format))

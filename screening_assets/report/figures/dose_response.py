@@ -6,8 +6,9 @@ from typing import Any
 
 from screening_assets.report import charts
 from screening_assets.report.figure import Figure, Row, Spec
-from screening_assets.report.labels import capital, dose_label, number, one_line, time_label
+from screening_assets.report.labels import dose_label, number, one_line, time_label
 from screening_assets.report.palette import INK, series_colour
+from screening_assets.report.results import with_unit
 from screening_assets.stats.design import CONTROLS, SAMPLES
 
 _MOST_EXPERIMENTS = 8
@@ -20,8 +21,8 @@ def potency(fit: Row, kind: str = "ec50") -> str | None:
     value, low, high = fit.get(kind), fit.get(f"{kind}_low"), fit.get(f"{kind}_high")
     unit = f" {fit['unit']}" if fit["unit"] else ""
     if value is not None:
-        return f"{number(value)}{unit}" + (f" ({number(low, 2)} to {number(high, 2)})" if low and high else "")
-    return f"> {number(low)}{unit}" if low else f"< {number(high)}{unit}" if high else None
+        return f"{number(value, 2)}{unit}" + (f" ({number(low, 2)} to {number(high, 2)})" if low and high else "")
+    return f"> {number(low, 2)}{unit}" if low else f"< {number(high, 2)}{unit}" if high else None
 
 
 def dose_response(
@@ -31,7 +32,7 @@ def dose_response(
 
     `points` are the treatment's `responses` and `references` their comparators', under the group that they serve.
     `changes` and `fits` are the rows of `changes` and `dose_response` for the same measurement and times. On `library`
-    plates, 100% is the typical sample.
+    plates, 100% is the typical sample. Without a comparator, the points are drawn in their own unit.
     """
     first = points[0]
     dosed = all(row["dose"] for row in points) and len({row["unit"] for row in points}) == 1
@@ -66,10 +67,15 @@ def dose_response(
             rows.append(drawn(fit | {"dose": 10**x}, "fit", x, _fitted(fit, 10**x)))
 
     measurement = one_line(first["measurement"], width=36)
-    spec = _spec(rows, axis, f"{capital(measurement)} (% of {'the typical sample' if library else reference.lower()})")
-    against = f" 100% is: {'; '.join(comparators)}." if reference != "Control" else ""
+    if any(row["percent_of_control"] is not None for row in points):
+        title = with_unit(measurement, f"% of {'the typical sample' if library else reference.lower()}")
+        spec = _spec(rows, axis, _percent_axis(rows, title, from_zero=first["amount"]), charts.guide("y", 100))
+    else:
+        spec = _spec(rows, axis, charts.quantity("value", with_unit(measurement, first["measurement_unit"]), zero=True))
+    against = f" The comparator is {'; '.join(comparators)}." if reference != "Control" else ""
     line = " The line is the four-parameter logistic fit." if fits else ""
-    caption = f"Each point is one replicate. Bars give the estimate and its 95% interval.{line}{against}"
+    bars = " Bars give the estimate and its 95% interval." * any(row["part"] == "mean" for row in rows)
+    caption = f"Each point is one replicate.{bars}{line}{against}"
     return Figure(f"{'Dose-response' if len(logs) > 1 else 'Response'}: {measurement}", caption, spec, rows)
 
 
@@ -131,10 +137,15 @@ class _NameAxis:
         return self._places[row["unit"], row["dose"]]
 
 
-def _spec(rows: list[Row], axis: _DoseAxis | _NameAxis, title: str) -> Spec:
-    values = [row["percent_of_control"] for row in rows]
-    # An interval from two replicates can be far wider than anything that happened, so it is cut at the frame.
-    y = charts.quantity("percent_of_control", title, domain=[min(0, *values), 1.04 * max(110, *values)], nice=True)
+def _percent_axis(rows: list[Row], title: str, *, from_zero: bool) -> Spec:
+    """It holds every point. An interval from two replicates can be far wider than that, and is cut at the frame."""
+    values = [100, *(row["percent_of_control"] for row in rows if row["percent_of_control"] is not None)]
+    room = max(0.08 * (max(values) - min(values)), 10 if from_zero else 2)
+    low = min(0, *values) if from_zero or min(values) < room else min(values) - room
+    return charts.quantity("percent_of_control", title, domain=[low, max(values) + room], nice=True)
+
+
+def _spec(rows: list[Row], axis: _DoseAxis | _NameAxis, y: Spec, *more: Spec) -> Spec:
     experiments = sorted(charts.distinct(rows, "experiment"))
     look: Spec = {"color": {"value": series_colour(1)}}
     if 1 < len(experiments) <= _MOST_EXPERIMENTS:
@@ -143,7 +154,7 @@ def _spec(rows: list[Row], axis: _DoseAxis | _NameAxis, title: str) -> Spec:
     x, order = axis.channel, charts.distinct(rows, "panel")
     small = len(order) > 3
     inner = charts.plot(
-        charts.guide("y", 100),
+        *more,
         charts.layer(
             {"type": "point", "size": 22 if small else 34, "opacity": 0.7}, part="replicate", x=x, y=y, **look
         ),

@@ -77,7 +77,12 @@ def gallery(
         mark("text", 0, _SHOWN_PX + 9, {"text": {"field": "_where"}}, align="left", fontSize=10, color=CONTROL),
     ]
     spec = {
-        "facet": {"field": "_place", "type": "ordinal", "header": {"labels": False}, "title": None},
+        "facet": {
+            "field": "_place",
+            "type": "ordinal",
+            "header": {"labelExpr": "''", "labelFontSize": 0, "labelPadding": 0},
+            "title": None,
+        },
         "columns": columns,
         "spacing": {"row": 12, "column": 6},
         "spec": square | {"layer": layers},

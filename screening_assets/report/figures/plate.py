@@ -70,14 +70,15 @@ def heat_map(wells: Sequence[Row], values: Sequence[float], shape: Shape, title:
 def wells_of(treated: Sequence[Row], controls: Sequence[Row], shapes: dict[str, Shape]) -> Figure:
     """Where a treatment's wells and its controls lie. Rows have a `plate`, a `well`, a `dose` and a `unit`."""
     ordered = sorted(treated, key=lambda row: (row["unit"] or "", row["dose"] or 0))
-    named = [*((row, "Control") for row in controls)]
+    reference = "Control" if all(row["role"] == "control" for row in controls) else "Comparator"
+    named = [(row, reference) for row in controls]
     named += [(row, dose_label(row["dose"], row["unit"]) if row["dose"] else "Treated") for row in ordered]
     rows = [{"plate": one_line(row["plate"], width=200), "dose": dose} | _place(row["well"]) for row, dose in named]
     doses = charts.distinct(rows[len(controls) :], "dose")
-    colours = ({"Control": CONTROL} if controls else {}) | dict(zip(doses, dose_colours(len(doses)), strict=True))
+    colours = ({reference: CONTROL} if controls else {}) | dict(zip(doses, dose_colours(len(doses)), strict=True))
     shape = max(shapes[row["plate"]] for row in treated)
     pitch = min(18, 240 // shape[1])
-    outlines = dict.fromkeys(colours, "circle") | ({"Control": "square"} if controls else {})
+    outlines = dict.fromkeys(colours, "circle") | ({reference: "square"} if controls else {})
     wells = charts.layer(
         {"type": "point", "size": max(0.7 * pitch**2, 30)},
         color=charts.legend("dose", colours),
@@ -86,4 +87,4 @@ def wells_of(treated: Sequence[Row], controls: Sequence[Row], shapes: dict[str, 
     )
     inner = charts.plot(wells, width=pitch * shape[1], height=pitch * shape[0]) | {"view": {"stroke": CONTROL}}
     spec = charts.panels(inner, "plate", sorted(charts.distinct(rows, "plate")), columns=4)
-    return Figure("Its wells", "Where the treatment and the controls lie on each plate.", spec, rows)
+    return Figure("Its wells", "The treatment's wells, and those that they are compared with.", spec, rows)

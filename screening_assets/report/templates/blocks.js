@@ -4,8 +4,15 @@ const FOLDED_FROM = 16;
 const FOLDED_LINKS_FROM = 40;
 const NUMBER = /^[<>]? ?[-+−–]?[\d.,]*( × 10\S+|%| ± [\d.]+| \(\d+%\)| to [-+−]?[\d.,]+| of \d+)?$/;
 
+/** A summary such as "At 1 µM (6 wells): area −20%; in pieces", with each of its findings on a line. */
+function summaryElement(text) {
+  const [, lead, findings] = text.match(/^(.*?\):) (.*)$/s) ?? [text, "", text];
+  return make("span.summary", lead && make("span.lead", `${lead} `), findings.split(/(?<=; )/).map((finding) => make("span.finding", finding)));
+}
+
 function cellContent(cell) {
   if (cell?.type === "Link") return make("a", { href: `#${cell.address}` }, cell.text);
+  if (cell?.style === "summary") return summaryElement(cell.text);
   if (cell?.type === "Marked") return make(`span.${cell.style}`, coded(cell.text));
   return cell && coded(cell);
 }

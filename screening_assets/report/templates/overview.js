@@ -14,12 +14,12 @@ function svgElement(tag, attributes, ...children) {
   return element;
 }
 
-/** Changes against the dose, about a line for no change. It spans at least 50%, so that noise looks flat. */
+/** Changes against the dose, about a line for no change. Unless it is a hit it spans 50% or more, so that noise looks flat. */
 function smallCurve({ curve, hit }) {
   if (!curve.length) return null;
   const changes = curve.map(([, change]) => change);
   const [low, high] = [Math.min(0, ...changes), Math.max(0, ...changes)];
-  const span = Math.max(high - low, 50);
+  const span = Math.max(high - low, hit ? 1 : 50);
   const y = (change) => 20 - (32 * (change - (low + high) / 2)) / span;
   const points = curve.map(([x, change]) => [4 + 84 * x, y(change)]);
   const last = Math.round(changes.at(-1));
@@ -40,7 +40,7 @@ function lineElement({ line, doses }, repeated, withAssay) {
     repeated ? "tr.repeated" : "tr",
     make("th", { scope: "row" }, make("a", { href: `#${line.address}` }, line.name), make("small", where)),
     make("td", verdict, make("small", line.q)),
-    make("td", line.summary, doses.map((text) => make("mark", text)), make("small", line.evidence)),
+    make("td", summaryElement(line.summary), doses.map((text) => make("mark", text)), make("small", line.evidence)),
     make("td", line.potencies.map((text) => make("div", text)), line.potencies.length > 0 && make("small", line.measurement)),
     make("td", smallCurve(line), line.curve.length > 0 && make("small", line.measurement)),
   );
