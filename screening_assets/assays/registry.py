@@ -5,7 +5,7 @@ from functools import cache
 from importlib.metadata import entry_points
 from typing import TYPE_CHECKING
 
-from screening_assets.assays import afm, cell, spheroid
+from screening_assets.assays import afm, cell, spheroid, well
 from screening_assets.errors import UsageError
 from screening_assets.study.assay import Assay, Catalog
 from screening_assets.study.folder import StudyFolder
@@ -14,7 +14,7 @@ from screening_assets.study.tables.report import REPORT
 if TYPE_CHECKING:
     from screening_assets.planning.asset import Recipe
 
-BUILT_IN = (spheroid.ASSAY, cell.ASSAY, afm.ASSAY)
+BUILT_IN = (spheroid.ASSAY, cell.ASSAY, afm.ASSAY, well.ASSAY)
 ENTRY_POINT = "screening_assets.assays"
 
 

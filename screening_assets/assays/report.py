@@ -25,7 +25,7 @@ def report_of(recipes: Sequence[Recipe]) -> Recipe:
 
     @asset("", "study", reads=[recipe.path for recipe in recipes], watches=_watched, tolerant=True, also="report.html")
     def report(step: Step) -> Output:
-        """One page to read or to mail: the hits, what was left out, quality control, and every figure."""
+        """One file to read or to mail: what each drug did, the pictures that show it, and the checks of each plate."""
         from screening_assets.report.page import write_report
 
         write_report(step.study)

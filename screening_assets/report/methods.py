@@ -28,9 +28,9 @@ _LIBRARIES = (
 _COMPARISONS = {
     "growth": "Growth-rate inhibition (GR) was computed from each replicate's first scan, after Hafner et al. (2016).",
     "synergy": "Combinations were compared with Bliss independence and with the highest single agent (HSA), both "
-    "from the observed means of the single drugs.",
+    "from the observed means of the single drugs, with 95% intervals by the delta method.",
     "similarity": "Active conditions were compared by the cosine of their median profiles, after centring on each "
-    "plate's controls and whitening by the controls' covariance.",
+    "plate's controls and whitening by the controls' shrunk covariance.",
 }
 _PRIVATE = {"inbox"}
 """A report gets mailed, and need not say where the lab keeps its files."""

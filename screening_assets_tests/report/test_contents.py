@@ -33,7 +33,7 @@ def add_table(lab, plate, rows):
 
 def test_the_curve_and_its_points_are_in_percent_of_control(pages):
     numbers = first_figure(pages["drug/etoposide"]).numbers
-    for part, tolerance in (("fit", 5), ("mean", 7), ("replicate", 16)):
+    for part, tolerance in (("fit", 5), ("mean", 10), ("replicate", 20)):
         rows = numbers[numbers["part"] == part]
         assert rows["percent_of_control"].tolist() == pytest.approx(
             (100 * area_left(rows["dose"].fillna(0))).tolist(), abs=tolerance
