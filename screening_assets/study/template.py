@@ -7,7 +7,13 @@ from screening_assets import atomic
 from screening_assets.errors import UsageError
 
 SETTINGS = """\
-# Put each plate in a folder of its own under inbox/spheroid, inbox/cell or inbox/afm.
+# Put each plate in a folder of its own, with its platemap.csv (see platemaps/_template.csv), under one of:
+#   inbox/spheroid   images of spheroids or organoids, their masks, or a table with a row for each
+#   inbox/cell       label-free images of single cells, their masks, or a table with a row for each
+#   inbox/afm        AFM force curves, or a table of the moduli fitted to them
+#   inbox/well       numbers for whole wells: a plate reader's grid, an Incucyte export, Cell Painting profiles
+# `screening check` shows how they are understood, and `screening run` writes results/report.html.
+#
 # Every setting has a default, except the AFM tip. To change one, remove the # before it.
 
 # seed = 0
@@ -33,6 +39,10 @@ SETTINGS = """\
 # tip = { shape = "pyramid", half_angle_deg = 22 }   # or cone; or sphere or punch, with radius_um
 # poisson_ratio = 0.5
 # spring_constant = 0.1                # N/m, for files that carry none
+
+[well]
+# size = "cell_count"                  # which of several columns growth, IC50 and synergy are about
+# columns = { group = "line" }         # a column that has its own controls
 
 [compute]
 # device = "auto"                      # or "cpu", "gpu"

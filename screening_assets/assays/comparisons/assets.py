@@ -46,9 +46,11 @@ def comparison_recipes(declared: Assay) -> list[Recipe]:
     @asset(assay, "plate", reads=[measured.asset, "plate_map"], settings=[])
     def replicate_profiles(step: Step) -> Output:
         """Each well's or dish's median of every feature, from which treatments are compared with each other."""
-        from screening_assets.assays.comparisons.profiles import KEYS
+        from screening_assets.assays.comparisons.profiles import KEYS, replicate_medians
+        from screening_assets.study.profiles import feature_names
 
-        own = _last_profiles(step, None)
+        items = step.read(measured)
+        own = replicate_medians(items, feature_names(declared, measured, items), last_only=True)
         frame = pd.concat([own.keys[KEYS], pd.DataFrame(own.values, columns=own.features)], axis=1)
         return Output({tables.replicate_profiles(assay): frame})
 
@@ -68,7 +70,7 @@ def comparison_recipes(declared: Assay) -> list[Recipe]:
             plates = [plate for plate in plates if len(step.notes(profiled[0], plate)["features"]) >= FEWEST_FEATURES]
         if active["treatment"].nunique() < 2:
             return Output({})
-        wells = stack_profiles((_stored_profiles if summarised else _last_profiles)(step, plate) for plate in plates)
+        wells = stack_profiles((_stored_profiles if summarised else _own_profiles)(step, plate) for plate in plates)
         groups = list(active_profiles(wells, active))
         if not groups:
             return Output({})
@@ -102,12 +104,11 @@ def _combinations(sizes: pd.DataFrame, notes: list[dict]) -> np.ndarray:
     return np.array([known.get((treatment_key(name), f"{dose:g}")) for name, dose in heads], object)[condition]
 
 
-def _last_profiles(step: Step, plate: str | None) -> "Profiles":
+def _own_profiles(step: Step, plate: str) -> "Profiles":
     from screening_assets.assays.comparisons.profiles import replicate_medians
-    from screening_assets.study.profiles import feature_names
 
-    items = step.read(step.declared.measured, plate)
-    return replicate_medians(items, feature_names(step.declared, step.declared.measured, items), last_only=True)
+    wells = step.declared.measured
+    return replicate_medians(step.read(wells, plate), step.notes(wells.asset, plate)["features"], last_only=True)
 
 
 def _stored_profiles(step: Step, plate: str) -> "Profiles":

@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from screening_assets.ingest.number_formats import number_text
 from screening_assets.ingest.numbers import decimal_mark, parse_numbers, sample_cells
 from screening_assets.ingest.platemaps.sheets import unique_headers
 from screening_assets.ingest.text import clean
-from screening_assets.ingest.workbook import number_text
 
 
 @dataclass(frozen=True)
