@@ -91,6 +91,9 @@ def is_rigid(depth_m: np.ndarray, force: np.ndarray, *, compliance_m_n: float, n
     if rise**2 <= 100 * noise_variance:
         return False
     halfway = np.flatnonzero(force <= force[-1] - rise / 2)[-1]
+    if halfway == len(force) - 2:
+        # The tip met the surface within the last sample, so its travel is mostly that before the contact.
+        return True
     return bool(depth_m[-1] - depth_m[halfway] < MIN_INDENTATION_SHARE * (force[-1] - force[halfway]) * compliance_m_n)
 
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from screening_assets.assays.afm import ASSAY, curve_assets, tables
+from screening_assets.assays.afm import ASSAY, calibration, curve_assets, tables
 from screening_assets.assays.afm.curve_tables import FITTED, MAXWELL_FITS
 from screening_assets.assays.afm.settings import MAP_KEYS
 from screening_assets.assays.results.assets import result_recipes, scored_tables
@@ -34,7 +34,7 @@ def study_som(step: Step) -> Output:
     return Output(saved, _notes(fitted), None if fitted.nodes.empty else lambda: afm_maps.u_matrix(fitted).png)
 
 
-@asset("afm", "treatment", reads=_FITS, settings=[*MAP_KEYS, "treatment_restarts"], version=2)
+@asset("afm", "treatment", reads=_FITS, settings=[*MAP_KEYS, "treatment_restarts"], pools=True, version=2)
 def som_codebooks(step: Step) -> Output:
     """A map of this treatment's cells and their matched controls alone, showing where the two part ways."""
     from screening_assets.assays.afm import map_figures as afm_maps
@@ -50,7 +50,7 @@ def som_codebooks(step: Step) -> Output:
     return Output(named, _notes(fitted), None if fitted.nodes.empty else lambda: afm_maps.codebook(fitted).png)
 
 
-@asset("afm", "plate", reads=[*_FITS, "study_som"], settings=SCORING_KEYS, version=3)
+@asset("afm", "plate", reads=[*_FITS, "study_som"], settings=SCORING_KEYS, version=4)
 def cluster_assignments(step: Step) -> Output:
     """Each cell's node and cluster on the study's map, the plate's outliers, and each dish's mean properties."""
     from screening_assets.assays.afm import map_figures as afm_maps
@@ -78,7 +78,7 @@ def _fold_changes(step: Step, found: Tables) -> Tables:
     return {"effects": population.with_stiffness_fold(found["effects"], folds), "fold_changes": folds}
 
 
-@asset("afm", "study", reads=["cluster_assignments", "plate_map"], settings=[])
+@asset("afm", "study", reads=["cluster_assignments", "plate_map"], settings=[], pools=True)
 def properties_by_treatment(step: Step) -> Output:
     """The mean properties of each condition and of each cluster, and how the conditions' cells fall into clusters."""
     from screening_assets.mechanics import population
@@ -110,5 +110,7 @@ RECIPES = [
     som_codebooks,
     cluster_assignments,
     properties_by_treatment,
-    *result_recipes(ASSAY, effects=[Extension(_fold_changes)]),
+    *result_recipes(
+        ASSAY, effects=[Extension(_fold_changes)], quality=[calibration.CALIBRATION], checks=calibration.CHECKS
+    ),
 ]

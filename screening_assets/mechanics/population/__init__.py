@@ -3,6 +3,7 @@
 from screening_assets.mechanics.population.cells import collect_cells, label_holds
 from screening_assets.mechanics.population.maps import CellMap, MapOptions, cluster_map, fit_cell_map
 from screening_assets.mechanics.population.protocols import join_fits, shorter_holds
+from screening_assets.mechanics.population.scores import score_replicates
 from screening_assets.mechanics.population.summaries import (
     clusters_by_treatment,
     properties_by_cluster,
@@ -12,7 +13,6 @@ from screening_assets.mechanics.population.treatments import (
     fit_codebook,
     fold_changes,
     match_cells,
-    score_replicates,
     with_stiffness_fold,
 )
 

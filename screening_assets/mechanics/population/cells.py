@@ -10,8 +10,7 @@ from screening_assets import stats
 from screening_assets.ingest.listing import is_curve_file
 from screening_assets.mechanics.options import CURVE_PROPERTIES, PROPERTIES
 from screening_assets.mechanics.population.protocols import PROTOCOL_NUMBERS, PROTOCOL_TEXTS
-from screening_assets.stats.contrasts import MAD_TO_SD
-from screening_assets.stats.grouping import floats, group_rows, median, members
+from screening_assets.stats.grouping import MAD_TO_SD, floats, group_rows, median, members
 
 MEASURED = (*PROPERTIES, *CURVE_PROPERTIES)
 ON_LOG_SCALE = tuple(name for name in MEASURED if name != "fluidity")
@@ -69,7 +68,9 @@ def collect_cells(fits: pd.DataFrame, *, further: Sequence[str] = ()) -> tuple[p
 
     backwards = np.flatnonzero(usable)[::-1]
     first[position[backwards]] = backwards
-    cells = fits[[*_ITEM, *PROTOCOL_TEXTS]].iloc[first].reset_index(drop=True)
+    cells = fits[_ITEM].iloc[first].reset_index(drop=True)
+    for name in PROTOCOL_TEXTS:
+        cells[name] = fits[name].where(usable).groupby(position).first()
     cells["cell"] = cells.groupby("plate", dropna=False).cumcount() + 1
     cells["holds"] = np.bincount(position[usable], minlength=len(first))
     for name, column in (*values.items(), *protocol.items()):

@@ -1,4 +1,4 @@
-"""What a treatment did to the cells: scores for the hit test, fold changes, and a map of its own."""
+"""What a treatment did to the cells: fold changes, and a map of its own."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -8,28 +8,10 @@ import numpy as np
 import pandas as pd
 
 from screening_assets import som, stats
-from screening_assets.mechanics.population.cells import ON_LOG_SCALE, log_scale, measured, properties_of
+from screening_assets.mechanics.population.cells import ON_LOG_SCALE, measured
 from screening_assets.mechanics.population.maps import CellMap, MapOptions, fit_cell_map
+from screening_assets.mechanics.population.scores import LOG
 from screening_assets.stats.grouping import floats, fold, look_up, values_at
-
-_LOG = "log_"
-_WEIGHTS = dict.fromkeys(ON_LOG_SCALE, 0.2) | {"e_inst_pa": 4, "e_hertz_pa": 2, "e_inf_pa": 1, "tau1_s": 1, "tau2_s": 1}
-"""Stiffness gets half of the test. What mostly follows from the others gets little, but may be all that a table has."""
-
-
-def score_replicates(cells: pd.DataFrame, *, clusters: Iterable[int] = ()) -> pd.DataFrame:
-    """Each dish's mean log properties, for `stats.compare_plate`, and its share of cells in each of `clusters`.
-
-    The shares are reported but never make a hit, so that hits do not depend on the map.
-    """
-    scores, readouts = {}, []
-    for name in properties_of(cells) or ["e_inst_pa"]:
-        readouts.append(stats.Readout(_LOG + name if name in ON_LOG_SCALE else name, _WEIGHTS.get(name, 1)))
-        scores[readouts[-1].name] = log_scale(cells, name)
-    for cluster in sorted(set(clusters)):
-        readouts.append(stats.Readout(f"cluster_{cluster}_share", 0))
-        scores[readouts[-1].name] = (cells["cluster"] == cluster).astype(float).where(cells["cluster"].notna())
-    return stats.summarise_replicates(cells.assign(**scores), readouts)
 
 
 def fold_changes(readout_effects: pd.DataFrame) -> pd.DataFrame:
@@ -37,14 +19,14 @@ def fold_changes(readout_effects: pd.DataFrame) -> pd.DataFrame:
 
     `readout_effects` comes from `stats.combine_readouts`.
     """
-    order = {_LOG + name: index for index, name in enumerate(ON_LOG_SCALE)}
+    order = {LOG + name: index for index, name in enumerate(ON_LOG_SCALE)}
     logs = readout_effects[readout_effects["readout"].isin(order)]
     ratios = {"fold_change": "difference", "low": "low", "high": "high"}
     # An interval with next to no degrees of freedom may be too wide for a float.
     with np.errstate(over="ignore"):
         return pd.DataFrame(
             {name: logs[name].to_numpy() for name in stats.CONDITION}
-            | {"property": np.array([name.removeprefix(_LOG) for name in logs["readout"]], object)}
+            | {"property": np.array([name.removeprefix(LOG) for name in logs["readout"]], object)}
             | {name: np.exp(floats(logs, column)) for name, column in ratios.items()}
             | {name: logs[name].to_numpy() for name in ("n", "p_value")}
         )
