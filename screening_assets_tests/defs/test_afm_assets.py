@@ -9,6 +9,7 @@ from screening_assets.errors import UsageError
 from screening_assets.mechanics import PROPERTIES
 from screening_assets.simulate.afm_demo import draw_cells, write_demo
 from screening_assets.simulate.afm_properties import Drug, simulate_properties
+from screening_assets_tests.study.lab import Lab
 
 QUICK = "[afm]\nrestarts = 2\ntreatment_restarts = 1\nepochs = 100\n"
 DRUGS = [Drug("DMSO", 45, role="control"), Drug("stiffener", 45, (5, 5))]
@@ -22,9 +23,9 @@ def add_table(root, plate, fits, columns=PROPERTIES):
 
 def run(root, settings):
     (root / "study.toml").write_text(settings, encoding="utf-8")
-    study = Study.open(root)
-    assert study.run().failed == ()
-    return study
+    lab = Lab(root, assays=("afm",), analysed=True)
+    lab.run()
+    return lab
 
 
 def test_the_demo_gives_back_what_was_planted(tmp_path):
@@ -80,7 +81,8 @@ def test_a_supplied_table_may_have_other_columns_than_the_nine(tmp_path):
 def test_real_curves_give_fold_changes_or_reasons(real_data, tmp_path):
     plate = tmp_path / "inbox" / "afm" / "coatings"
     files = sorted((real_data / "afm" / "coatings_csv").iterdir())
-    folders = {"control": files[:6], "coated": files[6:], "oocyte": sorted((real_data / "afm" / "oocyte").iterdir())}
+    folders = {"control": files[:3], "later": files[3:5], "coated": files[6:10]}
+    folders["oocyte"] = sorted((real_data / "afm" / "oocyte").iterdir())
     for name, sources in folders.items():
         (plate / name).mkdir(parents=True)
         for source in sources:
@@ -88,11 +90,14 @@ def test_real_curves_give_fold_changes_or_reasons(real_data, tmp_path):
     study = run(tmp_path, '[afm]\ntip = { shape = "pyramid", half_angle_deg = 22 }\nspring_constant = 0.1\n')
     fits = study.table("afm_maxwell_fits")
     assert len(study.table("afm_cluster_assignments")) == len(fits)
-    logs = np.log(fits.query("status == 'ok'").set_index("treatment")["e_inst_pa"]).groupby("treatment").mean()
     hits = study.table("afm_hits").set_index("treatment")
-    assert hits["e_inst_fold"]["coated"] == pytest.approx(np.exp(logs["coated"] - logs["control"]))
-    assert pd.isna(hits["hit"]["oocyte"])
-    assert hits["reason"]["oocyte"]
+    assert pd.isna(hits["hit"]["coated"])
+    assert "5 µm/s" in hits["reason"]["coated"]
+    assert "2 µm/s" in hits["reason"]["coated"]
+    logs = np.log(fits.set_index("treatment")["e_inst_pa"]).groupby("treatment").mean()
+    assert hits["e_inst_fold"]["later"] == pytest.approx(np.exp(logs["later"] - logs["control"]))
+    assert pd.isna(hits["e_inst_fold"]["oocyte"])
+    assert "0% of cells measurable" in study.table("afm_treatments").set_index("treatment")["summary"]["oocyte"]
 
 
 @pytest.mark.parametrize(

@@ -52,6 +52,13 @@ def test_another_setpoint_is_another_protocol(end, words):
     assert words not in named["DMSO"][0]
 
 
+def test_two_setpoints_in_one_dish_are_told_apart():
+    cells = pressed(to_force(1))
+    cells.loc[::4, "load_n"] *= 2
+    cells.loc[::4, "indentation_m"] *= 2**0.5
+    assert name_protocols(cells)[0].str.endswith("2 nN").tolist() == [number % 4 == 0 for number in range(90)]
+
+
 def test_another_tip_is_another_protocol_and_a_lost_cell_has_that_of_its_dish():
     cells = pressed(to_force(1))
     cells.loc[cells["treatment"] == "drug", "tip"] = "sphere"

@@ -7,7 +7,7 @@ import pandas as pd
 
 from screening_assets import stats
 from screening_assets.mechanics.options import CURVE_PROPERTIES, PROPERTIES
-from screening_assets.stats.grouping import floats, group_rows, median
+from screening_assets.stats.grouping import MAD_TO_SD, floats, group_rows, median
 
 PROTOCOL_TEXTS, PROTOCOL_NUMBERS = ("tip", "pause"), ("speed_m_s", "load_n", "pause_s", "spring_constant_n_m")
 FROM_PAUSE = (*PROPERTIES[1:], *CURVE_PROPERTIES[1:])
@@ -15,7 +15,10 @@ FROM_PAUSE = (*PROPERTIES[1:], *CURVE_PROPERTIES[1:])
 COVERAGE = 0.8
 """The share of a condition's cells that must have a property for it to be compared."""
 
-_SAME_LENGTH, _SAME_SPEED, _SAME_LOAD = 1.05, 1.2, 1.3
+# The largest ratios that still count as one setting.
+_SAME_LENGTH, _SAME_SPEED, _SAME_LOAD, _SAME_DEPTH = 1.05, 1.2, 1.3, 1.15
+# Standard deviations of natural logarithms.
+_PRECISE_SD, _LOOSEST_LOAD_SD, _INDISTINCT_SD = 0.08, 0.3, 0.02
 _SHORTEST_PAUSE_S, _MOST_LENGTHS, _FEWEST_CURVES = 0.05, 4, 3
 _OF_BOTH_ARMS = [name for name in PROPERTIES if name not in ("indentation_m", "e_inf_pa", "e_inst_pa")]
 _CURVE = ["plate", "source", "curve"]
@@ -121,27 +124,33 @@ def name_protocols(cells: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
 
 
 def _setpoints(cells: pd.DataFrame) -> list[str]:
-    """Words for how hard each dish was pressed.
+    """Words for how hard each cell was pressed.
 
     Files seldom say whether the approach ended at a force, a depth or a height. It is whichever varies least within the
-    dishes, and the other two follow from the cells' stiffness. A ramp of fixed length sets none of them.
+    conditions, and the other two follow from the cells' stiffness. A ramp of fixed length sets none of them.
     """
     load_n, indentation_m = floats(cells, "load_n"), floats(cells, "indentation_m")
+    travel_m = indentation_m + load_n / floats(cells, "spring_constant_n_m")
     candidates = (
-        ("to {} nN", load_n * 1e9, 0.3),
-        ("to a depth of {} µm", indentation_m * 1e6, 0.1),
-        ("to {} µm past the contact", (indentation_m + load_n / floats(cells, "spring_constant_n_m")) * 1e6, 0.1),
+        ("to {} nN", load_n * 1e9, _SAME_LOAD, _LOOSEST_LOAD_SD),
+        ("to a depth of {} µm", indentation_m * 1e6, _SAME_DEPTH, _PRECISE_SD),
+        ("to {} µm past the contact", travel_m * 1e6, _SAME_DEPTH, _PRECISE_SD),
     )
-    dish, first = group_rows(cells, [], stats.replicate_ids(cells))
+    condition, dish = group_rows(cells, [*stats.CONDITION, "role"])[0], stats.replicate_ids(cells)
     found = []
-    for words, values, widest in candidates:
+    for words, values, gap, loosest in candidates:
         logs = np.log(np.where(values > 0, values, np.nan))
-        typical = median(dish, logs, len(first))[dish]
-        spread = 1.25 * float(np.nan_to_num(np.abs(logs - typical)).mean())
-        found.append((spread, widest, _in_words(np.exp(typical), words, gap=_SAME_LOAD)))
+        spread = MAD_TO_SD * float(np.median(np.nan_to_num(np.abs(logs - _medians(logs, condition)))))
+        # A noisy setpoint can be told only from a whole dish.
+        typical = logs if spread <= _PRECISE_SD else _medians(logs, dish)
+        found.append((spread, loosest, _in_words(np.exp(typical), words, gap=gap)))
     least = min(spread for spread, _, _ in found)
-    fixed = [words for spread, widest, words in found if spread <= min(least + 0.02, widest)]
+    fixed = [words for spread, loosest, words in found if spread <= min(least + _INDISTINCT_SD, loosest)]
     return min(fixed, key=lambda words: len(set(words)), default=[""] * len(cells))
+
+
+def _medians(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    return median(groups, values, int(groups.max()) + 1)[groups]
 
 
 def _in_words(values: np.ndarray, template: str, *, gap: float) -> list[str]:

@@ -14,7 +14,7 @@ LOG = "log_"
 LOST = ("no_contact", "too_stiff", "too_deep", "saturated", "poor_fit", "unresolved", "no_relaxation")
 """The statuses that a drug can cause, by detaching or changing the cells. Only archived plates have the last two."""
 
-_LOSS_WEIGHT = 2
+_LOSS_WEIGHT = 4
 _STIFF = "{fold} times as stiff", "{percent} softer"
 _VISCOUS = "{fold} times as viscous", "{percent} less viscous"
 _SLOW = "relaxation takes {fold} times as long", "relaxation is {percent} shorter"
