@@ -95,32 +95,31 @@ def _over_shared_pause(fits: pd.DataFrame, shortened: pd.DataFrame) -> pd.DataFr
 def name_protocols(cells: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     """Words for each cell's approach, and for its approach and pause. Within a plate, like protocols get equal words.
 
-    A cell without a modulus shows no protocol, and takes that of its dish, its condition or its plate.
+    A cell without a modulus shows no protocol, and takes that of its dish, its condition or else its controls.
     """
     cells = cells.reindex(columns=list(dict.fromkeys([*cells, *PROTOCOL_TEXTS, *PROTOCOL_NUMBERS, "indentation_m"])))
-    approach = pd.Series(None, cells.index, object)
+    named = pd.DataFrame(None, cells.index, ["approach", "whole"], object)
     for _, plate in cells[cells["tip"].notna() & cells["load_n"].notna()].groupby("plate", dropna=False):
         speeds = _in_words(floats(plate, "speed_m_s") * 1e6, "at {} µm/s", gap=_SAME_SPEED)
-        approach[plate.index] = [
+        approaches = [
             " ".join(filter(None, words)) for words in zip(plate["tip"], speeds, _setpoints(plate), strict=True)
         ]
-    pauses = [
-        f", with a {kind} of {_rounded(length_s)} s" if length_s > 0 else ", with no pause"
-        for kind, length_s in zip(cells["pause"], floats(cells, "pause_s"), strict=True)
-    ]
-    named = pd.DataFrame(
-        {
-            "approach": approach,
-            "whole": [a + b if isinstance(a, str) else None for a, b in zip(approach, pauses, strict=True)],
-        }
-    )
-    for group in (
-        stats.replicate_ids(cells),
-        group_rows(cells, ["plate", *stats.CONDITION])[0],
-        group_rows(cells, ["plate"])[0],
+        pauses = map(_pause_in_words, plate["pause"], floats(plate, "pause_s"))
+        named.loc[plate.index] = [
+            (words, f"{words}, with {pause}") for words, pause in zip(approaches, pauses, strict=True)
+        ]
+    everyone = pd.Series(True, cells.index)
+    for lenders, group in (
+        (everyone, stats.replicate_ids(cells)),
+        (everyone, group_rows(cells, ["plate", *stats.CONDITION])[0]),
+        (cells["role"] == "control", group_rows(cells, ["plate", "group"])[0]),
     ):
-        named = named.where(named.notna(), named.groupby(group).transform("first"))
+        named = named.where(named.notna(), named.where(lenders, axis=0).groupby(group).transform("first"))
     return named["approach"], named["whole"]
+
+
+def _pause_in_words(kind: str | None, length_s: float) -> str:
+    return f"a {kind} of {_rounded(length_s)} s" if length_s > 0 else "no pause"
 
 
 def _setpoints(cells: pd.DataFrame) -> list[str]:
