@@ -113,7 +113,9 @@ def test_a_drug_cannot_hide_behind_one_relaxation_time_or_lost_cells(tmp_path):
     assert hits["hit"].all()
     assert hits["e_inst_fold"]["stiffener"] == pytest.approx(4 ** (fits["arms"] == 1).mean(), rel=0.1)
     assert hits["e_inst_fold"]["stiffener"] > 2
-    assert "of cells measurable against 100%" in lab.table("afm_treatments").set_index("treatment")["summary"]["detacher"]
+    assert (
+        "of cells measurable against 100%" in lab.table("afm_treatments").set_index("treatment")["summary"]["detacher"]
+    )
 
 
 def test_force_maps_of_plain_curves_give_hits_potency_and_a_map(tmp_path):
