@@ -9,6 +9,7 @@ from filelock import FileLock
 from screening_assets_tests.wheel import Installation
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 @pytest.fixture(scope="session")
