@@ -29,8 +29,8 @@ _IGNORED = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin"}
 _MAP_NAME = re.compile(r"plate[ _-]?map\.")
 _BY_PRODUCT = re.compile(r"plate[ _-]?map\.|readme|.*_cp_outlines\.")
 _NO_PICTURE_OF_THE_PLATE = re.compile(
-    r".*_(?:cp_outlines|cp_output|flows|overlay|simple segmentation|probabilities|object (?:predictions|identities))\.|"
-    r"sc_.*_ch\d\d\.|dc_.*_cam\d\.|(?:.*[ _-])?(?:shading|flat[ _-]?field|dark[ _-]?(?:current|frame))(?![a-z])"
+    r"_(?:cp_outlines|cp_output|flows|overlay|simple segmentation|probabilities|object (?:predictions|identities))\.|"
+    r"^sc_.*_ch\d\d\.|^dc_.*_cam\d\.|(?<![^ _-])(?:shading|flat[ _-]?field|dark[ _-]?(?:current|frame))(?![a-z])"
 )
 _MADE_FROM_ANOTHER = re.compile(
     r"^(?:max|avg|min|sum|std|med)_|"
@@ -162,7 +162,7 @@ def _purpose(path: str, kind: str) -> str | None:
         if name.startswith("features.") and name.endswith(TABLE_SUFFIXES):
             return "tables"
     is_picture = kind == "images" and name.endswith(IMAGE_SUFFIXES)
-    if is_picture and _NO_PICTURE_OF_THE_PLATE.match(name):
+    if is_picture and _NO_PICTURE_OF_THE_PLATE.search(name):
         return "by_products"
     if kind == "images" and path == WHOLE_FOLDER:
         return "data"

@@ -137,7 +137,7 @@ def test_a_folder_for_each_day_gives_the_time(tmp_path):
 
 
 def test_what_may_be_days_in_file_names_is_pointed_out(tmp_path):
-    found = plate(tmp_path, ["x/org1_d02.png", "x/org1_d05.png"])
+    found = plate(tmp_path, ["x/a_d02.png", "x/a_d05.png"])
     assert rows(found.sources, "well", "time_h") == [(None, None)] * 2
     assert "d02, d05" in found.problems[0]
     assert rows(layout(tmp_path, pattern=r"_d(?P<time_d>\d+)").sources, "time_h") == [48, 120]

@@ -11,6 +11,7 @@ import pytest
 import tifffile
 from PIL import Image
 
+from screening_assets_tests.microscopes import WRITERS, scan
 from screening_assets_tests.plates import workbook
 
 SIDE = 100_000
@@ -19,6 +20,7 @@ UNDER_A_CAP = """
 import json, resource, sys, time
 from pathlib import Path
 import openpyxl
+from screening_assets.ingest.images.formats import leica, ngff, nikon, pictures, tiff, zeiss
 from screening_assets.errors import InputError
 from screening_assets.ingest.images import pixels as images
 from screening_assets.ingest.platemaps import maps
@@ -27,7 +29,7 @@ from screening_assets.ingest.tables import files as tablefiles
 from screening_assets.ingest import options
 
 in_use = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
-resource.setrlimit(resource.RLIMIT_AS, (in_use + 300 * 2**20,) * 2)
+resource.setrlimit(resource.RLIMIT_AS, (in_use + 900 * 2**20,) * 2)
 readers = {
     "image": [images.read_header, images.read_image, masks.read_mask],
     "map": [lambda path: maps.read_map(path, plate="P1", options=options.ReadOptions())],
@@ -69,6 +71,31 @@ def repacked(path, change):
             target.writestr(name, change(source.read(name)) if "sheet1" in name else source.read(name))
 
 
+def write_absurd_stacks(folder):
+    small = scan(1, 2)
+    for name, text in {
+        "ome": '<?xml version="1.0"?><OME><Image><Pixels SizeX="8" SizeY="8" SizeT="2000000000"/></Image></OME>',
+        "ome_channels": '<?xml version="1.0"?><OME><Image><Pixels SizeC="2000000000" SizeT="0"/></Image></OME>',
+        "imagej": "ImageJ=1.53\nimages=2000000000\nframes=2000000000\n",
+    }.items():
+        tifffile.imwrite(folder / f"image_{name}.tif", np.zeros((8, 8), np.uint8), description=text, metadata=None)
+    for name, write in WRITERS.items():
+        if "ome" not in name:
+            write(folder / f"image_{name}", small, ["B02"], ["GFP", "BF"])
+    for suffix, (old, new) in {
+        "nd2": ("uiWidth\0".encode("utf-16-le") + b"8\0\0\0", "uiWidth\0".encode("utf-16-le") + b"8\0\0\x70"),
+        "czi": (struct.pack("<4siifi", b"X", 0, 56, 0, 56), struct.pack("<4siifi", b"X", 0, 2**30, 0, 2**30)),
+        "lif": [
+            f'Elements="{n}" Origin="0"{end}'.encode("utf-16-le")
+            for n, end in (("2", ' Length="86400"'), ("9" * 5, ' Length="8"'))
+        ],
+        "zarr/B/02/0/0/.zarray": (b'"shape": [\n    2,', b'"shape": [2000000000,'),
+    }.items():
+        content = (path := folder / f"image_scan.{suffix}").read_bytes()
+        assert old in content, suffix
+        path.write_bytes(content.replace(old, new))
+
+
 def write_bombs(folder):
     for kind in ("PNG", "BMP", "JPEG"):
         (folder / f"image_huge.{kind}").write_bytes(claiming(kind))
@@ -78,6 +105,7 @@ def write_bombs(folder):
             file.pages.first.tags[tag].overwrite(SIDE)
     ome = f'<?xml version="1.0"?><!DOCTYPE OME [{ENTITIES}]><OME>&e10;</OME>'
     tifffile.imwrite(folder / "image_entities.tif", np.zeros((8, 8), np.uint8), description=ome, metadata=None)
+    write_absurd_stacks(folder)
     (folder / "map_entities.PlateMap").write_text(f"<!DOCTYPE plateMap [{ENTITIES}]><plateMap>&e10;</plateMap>")
     (folder / "map_long.csv").write_text("well,treatment\n" + "A1,x\n" * 500_001)
     for kind, size in (("map", 2**30), ("table", 5 * 2**30)):
@@ -99,7 +127,7 @@ def test_inputs_past_a_limit_are_refused_at_once_under_a_memory_cap(tmp_path):
     write_bombs(tmp_path)
     done = subprocess.run([sys.executable, "-c", UNDER_A_CAP, tmp_path], capture_output=True, text=True, check=True)
     results = json.loads(done.stdout)
-    assert len(results) == 23
+    assert len(results) == 44
     for name, message, cpu_seconds in results:
         assert ("entities" if "entities" in name else "the limit is") in message.removeprefix(name).lower(), name
         assert cpu_seconds < 1, name

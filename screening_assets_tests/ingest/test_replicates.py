@@ -103,7 +103,7 @@ def test_an_invented_scheme_gives_the_true_items_or_a_question(tmp_path, has_wel
         "HeLa_B0{w}_00{n}_BF.tif",
         "B0{w}_spheroid{n}.tif",
         "B0{w}/IMG_2{w}0{n}.jpg",
-        "B0{w}/HeLa_{n}.tif",
+        "B0{w}_drug{w}x_{n}.tif",
     ],
 )
 def test_sites_and_running_numbers_need_no_setting(tmp_path, template):
@@ -124,6 +124,14 @@ def test_sites_and_running_numbers_need_no_setting(tmp_path, template):
 def test_a_folder_of_spheroids_needs_no_setting(tmp_path, names):
     write(tmp_path, [f"{drug}/{name}.tif" for drug in ("DMSO", "x") for name in names])
     assert rows(layout(tmp_path).sources, "status") == ["ok"] * 6
+
+
+@pytest.mark.parametrize(
+    "names", [("{}", "{}_b"), ("{}/layer 1", "{}/layer 2"), ("{}_s1_1", "{}_s1_2"), ("{}_0", "{}_24"), ("1/{}", "2/{}")]
+)
+def test_what_may_be_planes_or_times_is_asked_about(tmp_path, names):
+    with pytest.raises(InputError, match="would be pooled"):
+        measured(write(tmp_path, [f"{name.format(well)}.tif" for well in ("B02", "B03") for name in names]))
 
 
 @pytest.mark.parametrize("steps", [("oben", "unten"), ("q1", "q2"), ("10_x", "20_x"), ("10", "20")])

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Sequence
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -32,6 +33,7 @@ class Channel(NamedTuple):
         return f"{self.name} = {self.alias}" if self.alias else self.name
 
 
+@lru_cache(maxsize=2**10)
 def channel_from(name: str, *methods: str | None, emits: bool = False) -> Channel:
     """A channel from its name and the metadata's words for its method. `emits`: it has an emission wavelength."""
     words = " ".join(filter(None, (name, *methods)))
@@ -40,6 +42,7 @@ def channel_from(name: str, *methods: str | None, emits: bool = False) -> Channe
     return Channel(name, light)
 
 
+@lru_cache(maxsize=2**10)
 def is_transmitted(name: str) -> bool:
     """Whether a channel's name says that it is phase contrast, brightfield or the like."""
     return bool(_TRANSMITTED.search(name))

@@ -75,7 +75,7 @@ def _key(name: Name) -> str:
 
 def _channel(name: Name) -> Channel:
     own = channel_from(name.channel or _UNNAMED)
-    if re.fullmatch("overlay|merged?|composite", _key(name)):
+    if _key(name) in ("overlay", "merge", "merged", "composite"):
         return own._replace(light="fluorescence")
     if name.told is None:
         return own
@@ -142,11 +142,12 @@ def _find_unknown_channels(
         shared = set.intersection(*map(set, words))
         own = [[word for word in each if word not in shared] for each in words]
         labels = [" ".join(word for word in each if not is_count(word)) for each in own]
-        lit = [at for at, name in enumerate(spot) if _channel(name).light == "transmitted"]
+        # One transmitted image stands for all that have its words.
+        lit = {labels[at]: at for at, name in enumerate(spot) if name.channel and _channel(name).light == "transmitted"}
         ranks = {each: rank for rank, each in enumerate(sorted(set(map(tuple, own))), 1)}
         for at, name in enumerate(spot):
-            twin = next((other for other in lit if set(labels[other].split()) <= set(own[at])), None)
-            if name.channel is None and twin is not None and spot[twin].channel:
+            twin = next((other for label, other in lit.items() if set(label.split()) <= set(own[at])), None)
+            if name.channel is None and twin is not None:
                 name.channel = (
                     " ".join(w for w in labels[at].split() if w not in own[twin]) or " ".join(own[at]) or None
                 )

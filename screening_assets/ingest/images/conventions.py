@@ -4,6 +4,7 @@ import dataclasses
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 from screening_assets.ingest.images.channels import FLUORESCENT, TRANSMITTED, Channel, is_transmitted
 from screening_assets.ingest.images.masks import bare_name
@@ -62,6 +63,9 @@ _TOKENS = (
 _NUMBERED_CHANNEL = _token(r"(?P<channel>(?-i:c)\d)")
 _NUMBERED_FOLDER = re.compile(r"time[ _]?point[ _]?(?P<scan>\d+)|zstep[ _]?(?P<plane>\d+)", re.IGNORECASE)
 _POSITION_FOLDER = re.compile(rf"{_WELL}-Site_(?P<site>\d+)")
+_GAPS = re.compile(r"[\W_]+")
+_ONE_DIGIT = str.maketrans("0123456789", "3" * 10)
+"""3, so that Cy5 and Ph1 still match as Cy3 and Ph3."""
 _VARIES_WITHIN_VIEW = ("channel", "plane", "guid", "order", "action", "copy")
 
 
@@ -103,8 +107,9 @@ def read_name(file: str, *, masked: str | None = None, channel_folders: bool = F
     """Read an image's or mask's path. `masked` is the path without the parts that `pattern` has claimed."""
     *folders, stem = bare_name(file).split("/")
     name = Name(file)
-    for convention, pattern in _PATTERNS.items():
-        match = pattern.fullmatch(stem)
+    conventions, tokens = _worth_trying(stem.translate(_ONE_DIGIT))
+    for convention in conventions:
+        match = _PATTERNS[convention].fullmatch(stem)
         if match and _is_sure(convention, match):
             name.convention, name.well = convention, _well(match)
             stem = _take(name, match, stem)
@@ -115,14 +120,12 @@ def read_name(file: str, *, masked: str | None = None, channel_folders: bool = F
             break
     else:
         stem = bare_name(masked).rpartition("/")[2] if masked else stem
-        for pattern in _TOKENS:
+        for pattern in _TOKENS if masked else tokens:
             if matches := list(pattern.finditer(stem)):
                 stem = _take(
                     name, next((m for m in matches if is_transmitted(m[0].removeprefix("Channel"))), matches[-1]), stem
                 )
-        name.tokens = [
-            t for t in _WELL_TOKEN.findall(stem) if parse_well(t) and not any(p.fullmatch(t) for p in _TOKENS)
-        ]
+        name.tokens = [token for token in _WELL_TOKEN.findall(stem) if _may_be_a_well(token)]
         if (
             name.channel is None
             and any(token[0].isupper() for token in name.tokens)
@@ -139,8 +142,20 @@ def read_name(file: str, *, masked: str | None = None, channel_folders: bool = F
         kept.append("" if rest.lower().startswith("zstep") and match else rest)
         # MetaXpress keeps projections in ZStep_0.
         name.plane = None if folder.lower() == "zstep_0" else name.plane
-    name.view = "/".join([*filter(None, kept), re.sub(r"[\W_]+", "_", stem).strip("_")])
+    name.view = "/".join([*filter(None, kept), _GAPS.sub("_", stem).strip("_")])
     return name
+
+
+@lru_cache(maxsize=2**12)
+def _worth_trying(shape: str) -> tuple[list[str], list[re.Pattern[str]]]:
+    """The conventions and tokens that names of one shape can match. A plate's thousands of names have a few shapes."""
+    conventions = [convention for convention, pattern in _PATTERNS.items() if pattern.fullmatch(shape)]
+    return conventions, [pattern for pattern in _TOKENS if pattern.search(shape)]
+
+
+@lru_cache(maxsize=2**12)
+def _may_be_a_well(token: str) -> bool:
+    return bool(parse_well(token)) and not any(pattern.fullmatch(token) for pattern in _TOKENS)
 
 
 def has_channel_folders(files: Iterable[str]) -> bool:

@@ -6,8 +6,9 @@ Whatever else differs between two names may be a channel, a plane or a time, and
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import lru_cache
 from itertools import pairwise
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from screening_assets.errors import InputError, some
 from screening_assets.ingest.images.conventions import Name
@@ -28,6 +29,13 @@ _LARGEST_COUNT = 99_999
 _T = TypeVar("_T")
 
 
+class _Habits(NamedTuple):
+    """How often each number stands at each place in a plate's names, and the words that all its pools have."""
+
+    numbers: Counter[tuple[int, int]]
+    words: set[str]
+
+
 def place_of(name: Name) -> tuple[object, ...]:
     """What a name tells of the site or the dish, in words that are known to mean one."""
     return name.site, *name.stated.values(), *(match[0] for match in _places(name))
@@ -38,6 +46,7 @@ def _places(name: Name) -> list[re.Match[str]]:
     return [match for match in _PLACE.finditer(name.view.lower()) if not name.well or parse_well(match[0]) != name.well]
 
 
+@lru_cache(maxsize=2**12)
 def is_count(word: str) -> bool:
     """Whether a word is a plain number, or one such as img12."""
     label = word.rstrip("0123456789")
@@ -63,15 +72,20 @@ def find_strays(pools: Sequence[tuple[str | None, Sequence[Name]]], *, plate: st
         for well, names in pools
         for same_site in group_by(names, lambda name: name.site)
         if len(same_site) > 1
-        for group in group_by(same_site, lambda name: (place_of(name), parse_well(name.view.rpartition("/")[2])))
+        for group in group_by(same_site, place_of)
         if len({name.field for name in group}) > 1
     ]
-    uses = Counter(number for _, group in alike for name in group for number in _slots(name))
+    if not alike:
+        return {}
+    habits = _Habits(
+        Counter(number for _, group in alike for name in group for number in _slots(name)),
+        set.intersection(*(set(re.split(r"[/_]", names[0].view.lower())) for _, names in pools)),
+    )
     unclear = [
         group
         for well, whole in alike
         for group in (group_by(whole, _words) if trust_words else [whole])
-        if not _are_replicates(group, in_well=well is not None, uses=uses)
+        if not _are_replicates(group, in_well=well is not None, habits=habits)
     ]
     if not unclear:
         return {}
@@ -84,7 +98,7 @@ def find_strays(pools: Sequence[tuple[str | None, Sequence[Name]]], *, plate: st
         kept = [name for name in group if _shape(name) == _shape(usual)]
         odd = [name for name in group if _shape(name) != _shape(usual)]
         is_rare = odd and all(4 * shapes[_shape(name)] <= shapes[_shape(usual)] for name in odd)
-        if not is_rare or not _are_replicates(kept, in_well=usual.well is not None, uses=uses):
+        if not is_rare or not _are_replicates(kept, in_well=usual.well is not None, habits=habits):
             raise InputError(f"{plate}: {_question(group)}", "unclear_name")
         reason = f"Nothing says that it shows another site than {usual.file}. If it does, name it like the others."
         strays |= dict.fromkeys((name.file for name in odd), reason)
@@ -105,7 +119,7 @@ def _slots(name: Name) -> list[tuple[int, int]]:
     return list(enumerate(map(int, _NUMBER.findall(name.view))))
 
 
-def _are_replicates(names: Sequence[Name], *, in_well: bool, uses: Counter[tuple[int, int]]) -> bool:
+def _are_replicates(names: Sequence[Name], *, in_well: bool, habits: _Habits) -> bool:
     """Whether images that no known site tells apart are told apart by a running number."""
     fields = list({name.field: name for name in names}.values())
     if len(fields) == 1:
@@ -123,34 +137,36 @@ def _are_replicates(names: Sequence[Name], *, in_well: bool, uses: Counter[tuple
         return False
     view = first.view.lower()
     varying = False
-    for slot, match in enumerate(_NUMBER.finditer(view)):
-        values = sorted(_slots(name)[slot][1] for name in fields)
+    columns = zip(*(map(int, _NUMBER.findall(name.view)) for name in fields), strict=True)
+    for slot, (match, column) in enumerate(zip(_NUMBER.finditer(view), columns, strict=True)):
+        values = sorted(column)
         if values[0] == values[-1]:
             continue
         varying = True
         steps = [later - earlier for earlier, later in pairwise(values)]
         # A camera's counter skips the other channels' numbers, but never repeats in another well.
-        never_repeats = all(uses[slot, value] == 1 for value in values)
+        never_repeats = all(habits.numbers[slot, value] == 1 for value in values)
         is_running = 2 * steps.count(1) >= len(steps) or (never_repeats and max(steps) <= 4)
-        if not is_running or 0 in steps or values[-1] > _LARGEST_COUNT or not _is_unlabelled(view, match, first):
+        if not is_running or 0 in steps or values[-1] > _LARGEST_COUNT or not _is_unlabelled(view, match, habits.words):
             return False
     return varying
 
 
-def _is_unlabelled(view: str, number: re.Match[str], name: Name) -> bool:
+def _is_unlabelled(view: str, number: re.Match[str], everywhere: set[str]) -> bool:
     """Whether a number stands alone, or after a word such as img. One in a folder's name counts scans or plates."""
     before, after = view[: number.start()], view[number.end() :]
     if "/" in after or after[:1].isalpha():
         return False
-    word = re.search(r"([a-z]*)(_?)$", before)
-    assert word
-    # After a gap, a word may be the plate's name as well as the number's label: it labels if it follows the well.
-    follows_well = any(re.sub(r"[\W_]+", "_", token.lower()) in before[: word.start()] for token in name.tokens)
-    return bool(_COUNTS.fullmatch(word[1])) or bool(word[2] and not follows_well and after == "")
+    # After a gap, a word labels the number only if all names have it: otherwise it is a treatment or the like.
+    word = re.split(r"[/_]", before.removesuffix("_"))[-1]
+    is_label = not before.endswith("_") or (word.isalpha() and word in everywhere)
+    return not is_label or bool(_COUNTS.fullmatch(re.sub(r".*\d", "", word)))
 
 
 def _are_numbered_freely(fields: Sequence[Name]) -> bool:
     """Without wells, names are free. They are suspect if a number recurs, or if two of their parts are crossed."""
+    if len({parse_well(name.view.rpartition("/")[2]) for name in fields} - {None}) == len(fields):
+        return True
     numbered = [name for name in fields if _NUMBER.search(name.view.rpartition("/")[2])]
     if len({_words(name) for name in fields}) == 1:
         parts = [_NUMBER.findall(name.view) for name in fields]
@@ -177,9 +193,11 @@ def _question(names: Sequence[Name]) -> str:
         tails = zip(*(reversed(re.findall(r"[^\W_]+", name.file)) for name in fields), strict=False)
         n_after = next((n for n, column in enumerate(tails) if len(set(column)) > 1), 1)
         example = r"(?P<channel>\d+)" + (r"\.\w+$" if n_after == 1 else rf"(?:[\W_]+[^\W_]+){{{n_after}}}$")
+    in_words = len({_words(name) for name in fields}) > 1
+    otherwise = ' If the words only name different samples, set `channel = "none"`.' if in_words else ""
     return (
         f"{some((name.file for name in fields), 3)} would be pooled as replicates, but nothing says that they show "
         f"different sites{f' ({some(differing)})' if differing else ''}. Say what differs in study.toml, as in "
         f"`pattern = '{example}'`, with `site`, `plane`, `scan` or `time_h` in place of `channel` where that is what "
-        "it is. Images of different plates need a folder each."
+        f"it is.{otherwise} Images of different plates need a folder each."
     )

@@ -143,7 +143,9 @@ def _amount(header: list[str], cells: list[str], at: int | None, mark: str | Non
     """A number, converted, with the unit from its cell, its header or the column of units beside it."""
     if at is None or not (parsed := parse_dose(cells[at], mark=mark, where=place)):
         return 0.0, ""
-    beside = cells[at + 1] if "unit" in "".join(header[at + 1 : at + 2]).lower() else ""
+    keys = [*map(fold, header), ""]
+    own = [i for i, key in enumerate(keys) if key.startswith(f"{keys[at]}unit")]
+    beside = next((cells[i] for i in own or (at + 1, at - 1) if own or keys[i].startswith("unit")), "")
     amount, unit = convert(
         parsed[0], parsed[1] or split_bracket(header[at])[1] or ("" if is_missing(beside) else beside)
     )

@@ -79,7 +79,7 @@ def read_images(root: Element, *, name: str) -> Iterator[OmeImage]:
         described = pixels.findall("{*}Channel")
         sizes = {axis: int(pixels.get(f"Size{axis}", 1)) for axis in "XYZCT"}
         sizes["C"] = max(1, sizes["C"] // int(described[0].get("SamplesPerPixel", 1) if described else 1))
-        n_planes += math.prod(sizes[axis] for axis in "ZCT")
+        n_planes += math.prod(max(sizes[axis], 1) for axis in "ZCT")
         check_size(name, n_planes, MAX_FILE_PLANES, "planes or more")
         x, y = (float(pixels.get(f"PhysicalSize{axis}", 0)) for axis in "XY")
         yield OmeImage(
