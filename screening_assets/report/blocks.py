@@ -62,6 +62,16 @@ class Choice:
 
 
 @dataclass(frozen=True)
+class Variants:
+    """A choice among figures that differ only in their column `value` and in the parameter `measurement`, which names
+    it. Hundreds of these cost little more than their numbers. `figure` is the first."""
+
+    label: str
+    figure: Figure
+    values: dict[str, list[float | None]]
+
+
+@dataclass(frozen=True)
 class ThumbnailSheet:
     """A plate's images, to tick. Each has `file`, `well`, `condition`, `problem`, `image` and `overlay`."""
 
@@ -79,7 +89,7 @@ class Fault:
     message: str
 
 
-Block = Heading | Paragraph | TextTable | Figure | Choice | ThumbnailSheet | Fault
+Block = Heading | Paragraph | TextTable | Figure | Choice | Variants | ThumbnailSheet | Fault
 
 
 @dataclass(frozen=True)
@@ -100,6 +110,13 @@ def treatment_link(treatment: str) -> Link:
 def plate_link(assay: str, plate: str) -> Link:
     """Leads to a plate's page."""
     return Link(plate, f"plate/{assay}/{slug(plate)}")
+
+
+def first_figure(block: Block) -> Figure | None:
+    """The figure that a block shows before the reader chooses another."""
+    if isinstance(block, Choice):
+        return next(iter(block.figures.values()))
+    return block.figure if isinstance(block, Variants) else block if isinstance(block, Figure) else None
 
 
 def attempt(make: Callable[..., Iterable[Block]], *arguments: Any) -> list[Block]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from screening_assets import atomic, own_files
 from screening_assets.errors import UsageError
-from screening_assets.report.blocks import Choice
+from screening_assets.report.blocks import first_figure
 from screening_assets.report.contents import Contents
 from screening_assets.report.figure import Figure
 from screening_assets.study.csv_file import write_csv
@@ -39,7 +39,6 @@ def export_figures(study: StudyFolder, out: Path) -> list[Path]:
 def _figures(study: StudyFolder) -> Iterator[tuple[str, Figure]]:
     """Each figure that a page shows at first, under its path without a suffix."""
     for page in Contents(study).pages():
-        shown = (next(iter(block.figures.values())) if isinstance(block, Choice) else block for block in page.blocks)
-        for number, figure in enumerate((block for block in shown if isinstance(block, Figure)), 1):
+        for number, figure in enumerate(filter(None, map(first_figure, page.blocks)), 1):
             words = "-".join(re.findall(r"[a-z0-9]+", figure.title.lower()))[:60].strip("-")
             yield f"{page.address or 'overview'}/{number:02}-{words}", figure

@@ -47,9 +47,9 @@ class Figure:
 
     @property
     def columns(self) -> dict[str, list[Any]]:
-        """The rows as columns that JSON can hold, to five significant digits."""
+        """The rows as columns of `rounded` values."""
         names = dict.fromkeys(itertools.chain.from_iterable(self.rows))
-        return {name: _rounded([row.get(name) for row in self.rows]) for name in names}
+        return {name: rounded([row.get(name) for row in self.rows]) for name in names}
 
     @property
     def numbers(self) -> pd.DataFrame:
@@ -81,7 +81,8 @@ def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
     return [dict(zip(names, row, strict=True)) for row in values.tolist()]
 
 
-def _rounded(values: list[Any]) -> list[Any]:
+def rounded(values: list[Any]) -> list[Any]:
+    """Values as JSON can hold them, to five significant digits."""
     if _PLAIN_TYPES.issuperset(map(type, values)):
         return values
     return [

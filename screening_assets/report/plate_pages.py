@@ -9,19 +9,19 @@ import pandas as pd
 from screening_assets.report.blocks import (
     Block,
     Cell,
-    Choice,
     Heading,
     Link,
     Marked,
     Page,
     Paragraph,
     TextTable,
+    Variants,
     attempt,
     plate_link,
     treatment_link,
 )
 from screening_assets.report.concerns import ROUTINE, Concern, check_name, unusable
-from screening_assets.report.figure import Row, records
+from screening_assets.report.figure import Row, records, rounded
 from screening_assets.report.figures.plate import heat_map, shape_of
 from screening_assets.report.labels import capital, condition_name, number, time_label
 from screening_assets.report.results import AssayResults, grouped, with_unit
@@ -29,7 +29,7 @@ from screening_assets.report.thumbnails import Thumbnails
 from screening_assets.stats.words import counted
 from screening_assets.study.profiles import feature_names
 
-HEAT_MAP_VALUES = 600_000
+HEAT_MAP_VALUES = 1_000_000
 """For all the heat maps of an assay. Only hundreds of measurements or times reach it."""
 
 _MOST_TIMES = 5
@@ -118,16 +118,15 @@ class PlatePages:
         wells = [row | {"condition": condition_name(row | {"time_h": None})} for row in records(placed)]
         times = values.index.unique("time_h").sort_values()[::-1]
         times = times[np.unique(np.linspace(0, len(times) - 1, _MOST_TIMES).round().astype(int))]
-        options = [(time_h, name) for time_h in times for name in values]
+        options: dict[str, np.ndarray] = {}
+        for time_h in times:
+            table = values.xs(time_h, level="time_h").reindex(placed["well"]).dropna(axis=1, how="all")
+            when = "" if time_h == -np.inf else f", {time_label(time_h)}"
+            options |= {name + when: column for name, column in zip(table, table.to_numpy(float).T, strict=True)}
         room = max(1, HEAT_MAP_VALUES // len(self._results.plates) // len(wells))
-        at = {time_h: values.xs(time_h, level="time_h").reindex(placed["well"]) for time_h in times}
-        figures, shape = {}, shape_of(placed["well"])
-        for time_h, name in options[:room]:
-            if at[time_h][name].notna().any():
-                title = name if time_h == -np.inf else f"{name}, {time_label(time_h)}"
-                figures[title] = heat_map(wells, at[time_h][name].tolist(), shape, title)
-        if figures:
-            yield Choice("Measurement", figures)
+        if shown := {title: rounded(column.tolist()) for title, column in list(options.items())[:room]}:
+            first = next(iter(options))
+            yield Variants("Measurement", heat_map(wells, options[first].tolist(), shape_of(placed["well"]), first), shown)
         if len(options) > room:
             yield Paragraph(
                 [f"There is room here for {room} of {len(options):,} heat maps. The tables have all."], "quiet"

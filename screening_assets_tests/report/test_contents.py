@@ -8,7 +8,7 @@ from PIL import Image
 from screening_assets.assays.spheroid import figures as spheroid
 from screening_assets.errors import UsageError
 from screening_assets.report import export, pictures, thumbnails, treatment_pages
-from screening_assets.report.blocks import Fault, Page, ThumbnailSheet, plate_link, treatment_link
+from screening_assets.report.blocks import Fault, Page, ThumbnailSheet, Variants, plate_link, treatment_link
 from screening_assets.report.contents import Contents
 from screening_assets.report.page import write_report
 from screening_assets_tests.report.conftest import area_left
@@ -53,10 +53,11 @@ def test_images_share_one_scale_which_the_bar_gives(pages, awkward_study):
 
 
 def test_a_heat_map_shows_each_well_where_it_is(pages, awkward_study):
-    figure = titled(pages[plate_link("spheroid", "P&1 <b>").address].blocks)["Heat map: Perimeter (µm)"]
+    (maps,) = (each for each in pages[plate_link("spheroid", "P&1 <b>").address].blocks if isinstance(each, Variants))
     measured = awkward_study.sql("SELECT perimeter FROM spheroid_features WHERE plate LIKE 'P&%' AND well = 'C10'")
-    (well,) = (row for row in figure.rows if (row["_row"], row["_column"]) == ("C", 10))
-    assert well["value"] == pytest.approx(measured["perimeter"].item())
+    at = [(row["_row"], row["_column"]) for row in maps.figure.rows].index(("C", 10))
+    assert maps.values["Perimeter (µm)"][at] == pytest.approx(measured["perimeter"].item(), rel=1e-4)
+    assert "Area (µm²)" in texts(maps.figure)
 
 
 def test_an_outlier_comes_with_the_line_that_withdraws_it(pages):

@@ -1,6 +1,5 @@
 """Plates as they lie on the bench: heat maps, and the wells of one treatment."""
 
-import textwrap
 from collections.abc import Sequence
 from functools import cache
 
@@ -17,6 +16,16 @@ Shape = tuple[int, int]
 
 _ROLES = {"control": "circle", "positive": "cross"}
 _CLIPPED_FROM_WELLS = 200
+_CLIPPING = [
+    {"joinaggregate": [{"op": quartile, "field": "value", "as": f"_{quartile}"} for quartile in ("q1", "q3")]},
+    {"calculate": "3 * (datum._q3 - datum._q1) || MAX_VALUE", "as": "_reach"},
+    {
+        "calculate": "isValid(datum.value) ? "
+        "clamp(datum.value, datum._q1 - datum._reach, datum._q3 + datum._reach) : null",
+        "as": "_shade",
+    },
+]
+"""Tukey's outer fences, so that a few strong hits do not hide the patterns among the other wells."""
 
 
 def shape_of(wells: Sequence[str]) -> Shape:
@@ -47,12 +56,9 @@ def heat_map(wells: Sequence[Row], values: Sequence[float], shape: Shape, title:
     ]
     pitch = min(40, 576 // shape[1])
     place = _axes(shape, pitch)
-    colour = charts.quantity("value", scheme="viridis", nice=False)
-    colour |= {"title": textwrap.wrap(title, 18), "legend": {"format": charts.PLAIN, "gradientLength": 130}}
-    known = np.array([value for value in values if value == value])
-    clipped = len(known) >= _CLIPPED_FROM_WELLS
-    if clipped:
-        colour["scale"] |= {"domain": np.percentile(known, [1, 99]).tolist(), "clamp": True}
+    clipped = len(rows) >= _CLIPPED_FROM_WELLS
+    colour = charts.quantity("_shade" if clipped else "value", scheme="viridis", nice=False)
+    colour["legend"] = {"format": ",.4~r", "gradientLength": 130}
     mark = {"type": "point", "size": pitch**2 / 8, "color": "white", "stroke": INK, "strokeWidth": 0.6}
     marked = {role: look for role, look in _ROLES.items() if any(well["role"] == role for well in wells)}
     roles = charts.layer(mark, shape=charts.legend("role", marked), **place)
@@ -63,8 +69,14 @@ def heat_map(wells: Sequence[Row], values: Sequence[float], shape: Shape, title:
         width=pitch * shape[1],
         height=pitch * shape[0],
     )
-    caption = "Grey wells have no value." + " The colours span the middle 98% of the wells." * clipped
-    return Figure(f"Heat map: {title}", caption, spec | {"view": {"stroke": OTHER}}, rows)
+    spec |= {
+        "params": [{"name": "measurement", "value": title}],
+        "title": {"text": {"expr": "measurement"}, "anchor": "start", "frame": "group"},
+        "transform": _CLIPPING if clipped else [],
+        "view": {"stroke": OTHER},
+    }
+    caption = "Grey wells have no value." + " Wells far from all the rest get the colour of the scale's end." * clipped
+    return Figure("Heat map", caption, spec, rows)
 
 
 def wells_of(treated: Sequence[Row], controls: Sequence[Row], shapes: dict[str, Shape]) -> Figure:

@@ -47,13 +47,12 @@ function paragraphElement({ parts, style }) {
   return style === "links" ? make("div", paragraph, unfolder(paragraph, parts.length - 1, FOLDED_LINKS_FROM)) : paragraph;
 }
 
-function choiceElement({ label, figures }, pageTitle) {
-  const [names, options] = [Object.keys(figures), Object.values(figures)];
+function choiceElement(label, names, figureOf, pageTitle) {
   const select = make("select", names.map((name) => make("option", name)));
   const chooser = names.length > 1 && make("label.chooser", `${label} `, select);
-  let shown = figureElement(options[0], pageTitle, chooser);
+  let shown = figureElement(figureOf(names[0]), pageTitle, chooser);
   select.onchange = () => {
-    const next = figureElement(options[select.selectedIndex], pageTitle, chooser);
+    const next = figureElement(figureOf(names[select.selectedIndex]), pageTitle, chooser);
     next.append(...shown.querySelectorAll(".terms"));
     next.style.minHeight = `${shown.offsetHeight}px`;
     shown.replaceWith(next);
@@ -64,6 +63,13 @@ function choiceElement({ label, figures }, pageTitle) {
   };
   return shown;
 }
+
+const variant = ({ figure, values }, name) => ({
+  ...figure,
+  name: `${figure.title} of ${name}`,
+  spec: { ...figure.spec, params: [{ name: "measurement", value: name }] },
+  columns: { ...figure.columns, value: values[name] },
+});
 
 const shellWord = (word) => (/^[\w./:+][\w./:+-]*$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 
@@ -105,7 +111,8 @@ const ELEMENTS = {
   Paragraph: paragraphElement,
   TextTable: tableElement,
   Figure: figureElement,
-  Choice: choiceElement,
+  Choice: ({ label, figures }, pageTitle) => choiceElement(label, Object.keys(figures), (name) => figures[name], pageTitle),
+  Variants: (block, pageTitle) => choiceElement(block.label, Object.keys(block.values), (name) => variant(block, name), pageTitle),
   ThumbnailSheet: sheetElement,
   Fault: ({ message }) => make("p.banner.fault", `Something could not be drawn here (${message}).`),
 };
@@ -127,7 +134,7 @@ async function showBlocks(container, blocks, pageTitle, unexplained) {
   blocks.forEach((block, at) => {
     const element = ELEMENTS[block.type](block, pageTitle);
     container.append(element);
-    const figure = block.type === "Choice" ? Object.values(block.figures)[0] : block;
+    const figure = block.type === "Choice" ? Object.values(block.figures)[0] : (block.figure ?? block);
     if (figure.type === "Figure") {
       const titles = JSON.stringify(figure.spec).match(/"title":("[^"]*"|\[[^\]]*\])/g) ?? [];
       const names = [figure.columns.panel, figure.columns.measurement].flat();

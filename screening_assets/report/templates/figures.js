@@ -55,7 +55,7 @@ async function draw(figure, holder) {
 /** A figure's element. Its `draw` is to be called once it is on the page. */
 function figureElement(figure, pageTitle, chooser) {
   const holder = make("div.drawing", { role: "img", ariaLabel: figure.title });
-  const name = `${pageTitle} - ${figure.title}`.replace(/[^\p{L}\p{N} ()+,_-]+/gu, " ").replace(/ +/g, " ").slice(0, 120);
+  const name = `${pageTitle} - ${figure.name ?? figure.title}`.replace(/[^\p{L}\p{N} ()+,_-]+/gu, " ").replace(/ +/g, " ").slice(0, 120);
   let view;
   const saveSvg = async () => download(`${name}.svg`, "image/svg+xml", await (await view).toSVG());
   const saveCsv = () => download(`${name}.csv`, "text/csv", csvOf(figure.columns));
