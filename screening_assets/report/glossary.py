@@ -6,7 +6,7 @@ TERMS = {
     "p": "How often chance alone would give so large a difference.",
     "EC50": "The dose that gives half of the treatment's own full effect.",
     "IC50": "The dose that brings a size, count or signal down to half of the control's.",
-    "GR50": "The dose that halves the growth rate. Unlike the IC50, it does not depend on how fast the cells divide.",
+    "GR50": "The dose that halves the growth rate, however fast the cells divide.",
     "Hill slope": "How steep the curve is. At 1, the effect rises from 10 to 90% over an 81-fold range of doses.",
     "95% interval": "The range in which the true value is likely to lie, given the scatter between replicates.",
     "Replicate": "A well or a dish. The cells in it are not independent, and count as one.",

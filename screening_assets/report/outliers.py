@@ -11,7 +11,7 @@ from screening_assets.report.figure import Row, records
 from screening_assets.report.figures.gallery import BOX, IMAGE, box_sides, calibrated, gallery
 from screening_assets.report.labels import condition_name, number
 from screening_assets.report.results import AssayResults
-from screening_assets.stats.grouping import CONDITION, MAD_TO_SD, floats, group_rows, ratio
+from screening_assets.stats.grouping import CONDITION, MAD_TO_SD, group_rows, ratio
 from screening_assets.study.profiles import feature_names
 
 _SHOWN = 6
@@ -69,18 +69,16 @@ def find_outliers(results: AssayResults) -> pd.DataFrame:
     if not (names := feature_names(results.declared, table, items)):
         return items[:0]
     peers = group_rows(items, ["plate", *CONDITION])[0]
-    enough = np.bincount(peers)[peers] >= _FEWEST_PEERS
-    distance, feature = np.zeros(len(items)), np.full(len(items), None, object)
-    for name in names:
-        values = floats(items, name)
-        # Sizes and moduli are skewed, and only their logarithms show what is really unusual. Ratios are not.
-        values = items[name].transform(np.log) if np.nanmin(values) > 0 and np.nanmax(values) > 1 else items[name]
-        away = (values - values.groupby(peers).transform("median")).abs()
-        # A few peers can happen to be very alike, so the spread is at least that of the whole assay.
-        spread = np.maximum(away.groupby(peers).transform("median").to_numpy(), away.median())
-        away = ratio(away.to_numpy(), MAD_TO_SD * spread * enough)
-        feature[away > distance] = name
-        distance = np.fmax(distance, away)
-
-    far = items.assign(sds=distance, feature=feature)[distance >= _FAR_SD]
-    return far.sort_values("sds", ascending=False, kind="stable").drop_duplicates(["plate", "source"]).head(_SHOWN)
+    values = items[names].to_numpy(float, copy=True)
+    # Sizes and moduli are skewed, and only their logarithms show what is really unusual. Ratios are not.
+    skewed = (np.nanmin(values, axis=0) > 0) & (np.nanmax(values, axis=0) > 1)
+    values[:, skewed] = np.log(values[:, skewed])
+    away = (values - pd.DataFrame(values).groupby(peers).transform("median")).abs()
+    # A few peers can happen to be very alike, so the spread is at least that of the whole assay.
+    spread = np.maximum(away.groupby(peers).transform("median").to_numpy(), away.median().to_numpy())
+    enough = np.bincount(peers)[peers, None] >= _FEWEST_PEERS
+    sds = np.nan_to_num(ratio(away.to_numpy(), MAD_TO_SD * spread * enough))
+    far = np.flatnonzero(sds.max(axis=1) >= _FAR_SD)
+    found = pd.DataFrame({"sds": sds[far].max(axis=1), "feature": np.take(names, sds[far].argmax(axis=1))})
+    found = pd.concat([items.iloc[far].reset_index(drop=True), found], axis=1)
+    return found.sort_values("sds", ascending=False, kind="stable").drop_duplicates(["plate", "source"]).head(_SHOWN)

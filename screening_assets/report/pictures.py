@@ -45,7 +45,8 @@ def treatment_picture(changes: pd.DataFrame, fits: pd.DataFrame, responses: pd.D
     ]
     if not (points := records(own.dropna(subset="percent_of_control"))):
         return None
-    references = Comparators(records(responses[responses["experiment"].isin(own["experiment"])])).responses(points)
+    near = responses["plate"].isin(own["plate"]) | responses["experiment"].isin(own["experiment"].dropna())
+    references = Comparators(records(responses[near])).responses(points)
     return dose_response(points, references, records(drawn(changes)), records(drawn(fits)), library=False).png
 
 

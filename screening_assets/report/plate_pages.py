@@ -75,7 +75,7 @@ class PlatePages:
 
     def __init__(self, results: AssayResults, concerns: Sequence[Concern], thumbnails: Thumbnails) -> None:
         self._results, self._concerns, self._thumbnails = results, concerns, thumbnails
-        self._indices: dict[str, dict[str, np.ndarray]] = {}
+        self._indexed: dict[str, tuple[pd.DataFrame, dict[str, np.ndarray]]] = {}
 
     def __iter__(self) -> Iterator[Page]:
         for plate in self._results.plates:
@@ -87,10 +87,13 @@ class PlatePages:
             yield Page(link.address, f"Plate · {self._results.declared.title}", plate, blocks)
 
     def _rows(self, table: str, plate: str) -> pd.DataFrame:
-        rows = self._results.table(table)
-        if table not in self._indices:
-            self._indices[table] = rows.groupby("plate").indices
-        return rows.take(self._indices[table].get(plate, []))
+        if table not in self._indexed:
+            rows = self._results.table(table)
+            if table == self._results.declared.items.name:
+                rows = rows[["plate", "file", "well", "status", "reason"]]
+            self._indexed[table] = rows, rows.groupby("plate").indices
+        rows, indices = self._indexed[table]
+        return rows.take(indices.get(plate, []))
 
     def _contents(self, plate: str) -> Iterator[Block]:
         results = self._results
@@ -126,7 +129,9 @@ class PlatePages:
         room = max(1, HEAT_MAP_VALUES // len(self._results.plates) // len(wells))
         if shown := {title: rounded(column.tolist()) for title, column in list(options.items())[:room]}:
             first = next(iter(options))
-            yield Variants("Measurement", heat_map(wells, options[first].tolist(), shape_of(placed["well"]), first), shown)
+            yield Variants(
+                "Measurement", heat_map(wells, options[first].tolist(), shape_of(placed["well"]), first), shown
+            )
         if len(options) > room:
             yield Paragraph(
                 [f"There is room here for {room} of {len(options):,} heat maps. The tables have all."], "quiet"
@@ -144,22 +149,36 @@ class PlatePages:
         measurements = records(responses.drop_duplicates("readout"))
         titles = {row["readout"]: with_unit(row["measurement"], row["measurement_unit"]) for row in measurements}
         parts = [wide(responses, responses["readout"].map(titles), "value")] if len(responses) else []
-        items = self._rows(results.declared.measured.name, plate)
-        items = items[items["status"] == "ok"]
-        if by_well and len(items):
-            unit = items["length_unit"].iloc[0] if "length_unit" in items else None
+        if by_well and plate in self._medians.index:
+            medians, unit = self._medians.loc[plate], self._length_units.get(plate)
             shown = {capital(row["measurement"]) for row in measurements}
-            names = feature_names(results.declared, results.declared.measured, items)
-            names = [name for name in names if results.label(name) not in shown]
-            keys = [items["well"].rename("replicate"), items["time_h"].fillna(-np.inf)]
-            medians = items[names].groupby(keys).median() * [results.factor(name) for name in names]
-            parts.append(medians.set_axis([results.axis_title(name, unit) for name in names], axis=1))
+            medians = medians.loc[:, [results.label(name) not in shown for name in medians]]
+            parts.append(medians.set_axis([results.axis_title(name, unit) for name in medians], axis=1))
         scores = self._rows("replicates", plate)
         scores = scores[scores["measurement"].isna() & (scores["weight"] > 0)]
         if by_well and len(scores):
             parts.append(wide(scores, scores["readout"].map(lambda name: f"{results.label(name)} (score)"), "score"))
         values = pd.concat(parts, axis=1) if parts else pd.DataFrame()
         return values.loc[:, ~values.columns.duplicated()]
+
+    @cached_property
+    def _medians(self) -> pd.DataFrame:
+        """Of every feature, by plate, well and time."""
+        results, table = self._results, self._results.declared.measured
+        items = results.table(table.name)
+        items = items[items["status"] == "ok"]
+        names = feature_names(results.declared, table, items)
+        values = pd.DataFrame(
+            items[names].to_numpy(float) * [results.factor(name) for name in names], items.index, names
+        )
+        return values.groupby(
+            [items["plate"], items["well"].rename("replicate"), items["time_h"].fillna(-np.inf)]
+        ).median()
+
+    @cached_property
+    def _length_units(self) -> dict[str, str]:
+        items = self._results.items
+        return items.groupby("plate")["length_unit"].first().to_dict() if "length_unit" in items else {}
 
     def _replicates_table(self, plate: str, values: pd.DataFrame) -> TextTable:
         responses = self._rows("responses", plate)

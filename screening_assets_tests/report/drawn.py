@@ -24,7 +24,11 @@ def pages_of(study):
 
 def titled(blocks):
     """Figures and tables by their titles."""
-    shown = [each for block in blocks for each in (block.figures.values() if isinstance(block, Choice) else [getattr(block, "figure", block)])]
+    shown = [
+        each
+        for block in blocks
+        for each in (block.figures.values() if isinstance(block, Choice) else [getattr(block, "figure", block)])
+    ]
     return {block.title: block for block in shown if hasattr(block, "title")}
 
 

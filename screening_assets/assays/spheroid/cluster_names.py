@@ -10,8 +10,12 @@ _CONVEX, _DENTED = 0.93, 0.85
 """Solidities."""
 _LONG = 1.5
 """An aspect ratio."""
-_UNLIKE = 1.5
-"""A ratio of areas."""
+_DIFFERENCES = (
+    ("area", 1.5, "small", "large"),
+    ("aspect_ratio", 1.15, "shorter", "longer"),
+    ("circularity", 1, "rougher", "smoother"),
+)
+"""Clusters that would have one name are told apart by the first of these columns that differs by its ratio."""
 
 
 def cluster_names(clusters: pd.DataFrame, members: pd.DataFrame | None = None) -> ClusterNames:
@@ -22,9 +26,11 @@ def cluster_names(clusters: pd.DataFrame, members: pd.DataFrame | None = None) -
     looks = looks.reindex(columns=["circularity", "solidity", "n_colonies", "aspect_ratio", "area"]).astype(float)
     words = pd.Series([_shape(row) for _, row in looks.iterrows()], looks.index, object)
     for _, alike in looks.groupby([looks.index.get_level_values("level"), words.to_numpy()]):
-        if alike["area"].max() >= _UNLIKE * alike["area"].min():
-            words[alike["area"].idxmin()] += ", small"
-            words[alike["area"].idxmax()] += ", large"
+        for column, ratio, least, most in _DIFFERENCES:
+            if alike[column].max() > ratio * alike[column].min():
+                words[alike[column].idxmin()] += f", {least}"
+                words[alike[column].idxmax()] += f", {most}"
+                break
     return {
         (int(level), int(cluster)): f"{'N' * int(level > 1)}{int(cluster)}: {text}".rstrip(":, ").replace(": , ", ": ")
         for (level, cluster), text in words.items()

@@ -73,7 +73,7 @@ def assay_blocks(results: AssayResults) -> Iterator[Block]:
 def treatment_blocks(results: AssayResults) -> Iterator[tuple[str, Block]]:
     """Each treatment's kinds of shape, at its last time point."""
     shares = results.table("proportions")
-    shares = shares[(shares["level"] == 1) & (shares["n"] > 0)]
+    shares = shares[(shares["level"] == 1) & (shares["n"] > 0) & (shares["role"] != "control")]
     if shares["cluster"].nunique() > 1:
         names = _names(results)
         for treatment, rows in by_treatment(results.as_typed(shares)).items():

@@ -52,7 +52,8 @@ def dose_response(
             "replicate",
             place + axis.jitter * (turn * _GOLDEN % 1 - 0.5),
             row["percent_of_control"],
-            **{name: row[name] for name in ("value", "experiment", "plate", "replicate_id")},
+            experiment=row["experiment"] or row["plate"],
+            **{name: row[name] for name in ("value", "plate", "replicate_id")},
         )
         for turn, (row, place) in enumerate([*((r, axis.origin) for r in references), *((r, axis(r)) for r in points)])
     ]

@@ -11,6 +11,7 @@ from screening_assets.report.palette import CONTROL, dose_colours
 from screening_assets.report.results import grouped
 
 _CONTROL = "Control"
+_OFFSET = " The doses are set a little apart in time, so that their bars can be seen."
 _MOST_BARS = 8
 _LOG_FROM_RATIO = 20
 
@@ -33,7 +34,7 @@ def growth_curves(treated: Sequence[Row], controls: Sequence[Row]) -> Figure:
     lowest, highest = min(row["low"] for row in rows), max(row["high"] for row in rows)
     scale: Spec = {"type": "log", "nice": False} if 0 < lowest < highest / _LOG_FROM_RATIO else {"zero": True}
     title = f"{capital(measurement)} (× first scan)" if relative else capital(measurement)
-    caption = "Each line is the mean of a dose's replicates, and the bars are standard errors."
+    caption = "Each line is the mean of a dose's replicates, and the bars are standard errors." + _OFFSET
     spec = _lines(rows, charts.quantity("mean", title, axis={"format": charts.PLAIN}, **scale))
     return Figure(f"Growth: {measurement}", caption, spec, rows)
 
@@ -48,8 +49,10 @@ def change_over_time(changes: Sequence[Row]) -> Figure:
     measurement = one_line(changes[0]["measurement"], width=30)
     low, high = min(0, *(row["change_percent"] for row in rows)), max(0, *(row["change_percent"] for row in rows))
     room = 0.25 * (high - low) or 1
-    y = charts.quantity("change_percent", f"Change in {measurement} (%)", domain=[low - room, high + room])
-    caption = "The change against the comparator at the same time, with its 95% interval."
+    y = charts.quantity(
+        "change_percent", f"Change in {measurement} (%)", domain=[max(low - room, min(low, -100)), high + room]
+    )
+    caption = "The change against the comparator at the same time, with its 95% interval." + _OFFSET
     return Figure(f"Time course: {measurement}", caption, _lines(rows, y, charts.guide("y", 0)), rows)
 
 

@@ -25,7 +25,7 @@ function smallCurve({ curve, hit }) {
   const last = Math.round(changes.at(-1));
   return svgElement(
     "svg",
-    { class: hit ? "curve active" : "curve", width: 140, height: 40, role: "img", "aria-label": "Change with dose" },
+    { class: hit ? "curve active" : "curve", width: 140, height: 44, role: "img", "aria-label": "Change with dose" },
     svgElement("line", { x1: 0, x2: 92, y1: y(0), y2: y(0) }),
     svgElement("polyline", { points: points.length > 1 ? points.join(" ") : `46,${y(0)} ${points[0]}` }),
     ...points.map(([cx, cy]) => svgElement("circle", { cx, cy, r: 2.3 })),
@@ -37,7 +37,7 @@ function lineElement({ line, doses }, repeated, withAssay) {
   const verdict = line.hit === null ? make("span.untested", "Untested") : line.hit ? make("span.hit", "Hit") : make("span.none", "No hit");
   const where = [withAssay && line.assay, line.group, line.role === "positive" && "positive control"].filter(Boolean).join(" · ");
   return make(
-    repeated ? "tr.repeated" : "tr",
+    `tr${repeated ? ".repeated" : ""}${line.hit ? ".active" : ""}`,
     make("th", { scope: "row" }, make("a", { href: `#${line.address}` }, line.name), make("small", where)),
     make("td", verdict, make("small", line.q)),
     make("td", summaryElement(line.summary), doses.map((text) => make("mark", text)), make("small", line.evidence)),
