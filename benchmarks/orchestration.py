@@ -4,10 +4,9 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from unittest.mock import patch
 
 import cv2
 import dagster as dg
@@ -16,14 +15,23 @@ import pandas as pd
 
 from benchmarks.harness import Ratio, best_time
 from benchmarks.processes import measure_command
-from screening_assets import Study
-from screening_assets.defs import automation, batches, materialize
-from screening_assets.planning.planner import Node, Planner
+from screening_assets import Study, build_definitions
+from screening_assets.assays.registry import open_study
+from screening_assets.defs.history import open_instance
+from screening_assets.planning.planner import Node
 from screening_assets.planning.session import Listener
 from screening_assets.simulate.spheroid_images import Look, render_spheroids
 from screening_assets.study.records import Failure, Record
-from screening_assets_tests.serving import dask_scheduler, dask_worker
-from screening_assets_tests.studies import SCREENING, configure, write_image, write_map
+from screening_assets_tests.serving import dask_scheduler, dask_worker, served
+from screening_assets_tests.studies import (
+    SCREENING,
+    add_plate,
+    configure,
+    wait_until,
+    write_image,
+    write_map,
+    write_plate,
+)
 
 WELLS = [f"{row}{column:02}" for column in range(1, 25) for row in "ABCDEFGHIJKLMNOP"]
 
@@ -53,12 +61,6 @@ def _write_table(plate: Path, treatments: list[str], rng: np.random.Generator) -
     pd.DataFrame(features).to_csv(plate / "features.csv", index=False)
 
 
-def _a_run_for_each(planner: Planner, wanted: Iterable[Node]) -> list[batches.Batch]:
-    pending = [node for node in wanted if node.pending]
-    keys = dict.fromkeys(node.key for node in pending)
-    return [batch for key in keys for batch in batches.next_batches(planner, [n for n in pending if n.key == key])]
-
-
 def _batched(root: Path) -> Ratio:
     study, rng = Study.init(root), np.random.default_rng(1)
     drugs = [f"drug{number}" for number in range(300)]
@@ -72,9 +74,12 @@ def _batched(root: Path) -> Ratio:
         spans = [span for span in watch.spans if span[0].recipe.scope == "treatment"]
         return (spans[-1][2] - spans[0][1] - watch.seconds(scope="treatment")) / len(spans)
 
-    ours = overhead(drugs)
-    with patch.object(materialize, "next_batches", _a_run_for_each):
-        one_by_one = overhead(drugs[:20])
+    ours, start = overhead(drugs), time.perf_counter()
+    job = build_definitions(root).resolve_job_def("spheroid_treatment")
+    with open_instance(open_study(root)) as (instance, *_):
+        for drug in drugs[:20]:
+            job.execute_in_process({"loggers": {"console": {"config": {"log_level": "ERROR"}}}}, instance, drug)
+    one_by_one = (time.perf_counter() - start) / (20 * len(job.nodes))
     return Ratio("Orchestration per asset partition, 300 treatments due", ours, "a run for each", one_by_one, 3)
 
 
@@ -103,22 +108,23 @@ def _large_study(root: Path) -> Iterator[Ratio]:
     what = "200 plates, 100,000 files, 2,000 treatments"
     idle = min(measure_command([*SCREENING, "run", root]).seconds for _ in range(3))
     yield Ratio(f"`screening run` with nothing to do: {what}", idle, "the limit", 5, 1)
-    os.environ["SCREENING_STUDY"] = str(root)
-    sensor = automation.definitions().resolve_sensor_def("watch_inboxes")
-    with dg.DagsterInstance.from_config(str(root / ".dagster")) as instance:
+    sensor = build_definitions(root).resolve_sensor_def("watch_inboxes")
+    with open_instance(open_study(root)) as (instance, *_):
         tick = best_time(lambda: sensor.evaluate_tick(dg.build_sensor_context(instance)), wall=True)
     yield Ratio("A sensor tick on that study", tick, "the limit", 5, 1)
     yield Ratio("Adding a plate to it, study-level assets aside", added[200], "with 20 plates", added[20], 0.5)
 
 
 def _frames(root: Path, count: int) -> Study:
-    """A plate of 1128 × 832 frames, which repeat after the sixth."""
+    """A plate of 1128 × 832 frames, which after the sixth are shifted repeats."""
     study, rng = Study.init(root), np.random.default_rng(3)
     plate = root / "inbox/spheroid/P1/DMSO"
     plate.mkdir(parents=True)
     for index in range(count):
         if index >= 6:
-            os.link(plate / f"frame_{index % 6}.tif", plate / f"frame_{index}.tif")
+            # Identical frames would count as copies.
+            frame = cv2.imread(str(plate / f"frame_{index % 6}.tif"), cv2.IMREAD_UNCHANGED)
+            cv2.imwrite(str(plate / f"frame_{index}.tif"), np.roll(frame, index // 6, axis=1))
             continue
         labels = cv2.circle(np.zeros((832, 1128), np.int32), (560, 400), int(rng.uniform(120, 220)), 1, -1)
         image = render_spheroids(labels, rng=rng, look=Look(), debris=20)
@@ -129,7 +135,7 @@ def _frames(root: Path, count: int) -> Study:
 def _workers(root: Path) -> Ratio:
     study, seconds = _frames(root, 80), []
     single = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
-    with dask_scheduler() as address, ExitStack() as workers:
+    with dask_scheduler() as (address, _), ExitStack() as workers:
         configure(study, f'[compute]\ndask_scheduler = "{address}"')
         for _ in range(2):
             workers.enter_context(dask_worker(address, env=single))
@@ -144,11 +150,31 @@ def _memory(root: Path) -> Ratio:
     return Ratio("Peak memory for a plate of 600 frames", many, "60 frames", few, 0.9, "MB")
 
 
+def _served(root: Path) -> Ratio:
+    """From the moment that a plate has settled until the report has it, beside `screening run` on the same plate."""
+    studies = [Study.init(root / name) for name in ("served", "run")]
+    for study in studies:
+        configure(study, "settle_seconds = 0")
+        add_plate(study, "P1", ["a"], entry="images")
+        study.run()
+    add_plate(studies[1], "P2", ["Newdrug"], entry="images", seed=1)
+    by_command = measure_command([*SCREENING, "run", studies[1].path]).seconds
+    plate, report = write_plate(root / "P2", ["Newdrug"], entry="images", seed=1), root / "served/results/report.html"
+    with served(studies[0].path) as server:
+        wait_until(server.sensor_has_ticked, pause=1)
+        plate.rename(root / "served/inbox/spheroid/P2")
+        start = time.perf_counter()
+        wait_until(lambda: b"Newdrug" in report.read_bytes())
+        seconds = time.perf_counter() - start
+    return Ratio("From a settled plate to the report, served", seconds, "`screening run` + 45 s", by_command + 45, 1)
+
+
 def run() -> Iterator[Ratio]:
     """Takes about a quarter of an hour."""
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder)
         yield _batched(root / "batched")
+        yield _served(root / "served")
         yield _workers(root / "workers")
         yield _memory(root / "memory")
         shutil.rmtree(root / "memory")

@@ -11,6 +11,8 @@ import psutil
 
 from screening_assets_tests.studies import SCREENING, free_port, wait_until
 
+_OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
 
 @contextmanager
 def running(*command, **options):
@@ -36,7 +38,11 @@ class Server:
     def graphql(self, query, **variables):
         body = json.dumps({"query": query, "variables": variables}).encode()
         request = urllib.request.Request(f"{self.url}/graphql", body, {"Content-Type": "application/json"})
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=120) as response:
+        try:
+            response = _OPENER.open(request, timeout=120)
+        except urllib.error.HTTPError as error:
+            response = error
+        with response:
             answer = json.load(response)
         assert "errors" not in answer, answer
         return answer["data"]
@@ -53,22 +59,27 @@ class Server:
         return [run | {"tags": {tag["key"]: tag["value"] for tag in run["tags"]}} for run in runs]
 
     def get(self, path):
-        return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(self.url + path, timeout=120)
+        return _OPENER.open(self.url + path, timeout=120)
 
     def colours(self):
         """By asset and partition: `green`, `unsynced`, `red`, `running` or `missing`, as the UI works them out."""
-        query = """{ assetNodes { assetKey { path } isPartitioned partitionKeys staleStatus staleStatusByPartition
-            assetMaterializations(limit: 1) { runId }
+        query = (
+            "{ assetNodes { assetKey { path } isPartitioned staleStatus assetMaterializations(limit: 1) { runId } } }"
+        )
+        nodes = self.graphql(query)["assetNodes"]
+        query = """query($keys: [AssetKeyInput!]) { assetNodes(assetKeys: $keys) {
+            assetKey { path } isPartitioned partitionKeys staleStatusByPartition
             assetPartitionStatuses { ... on DefaultPartitionStatuses {
                 materializedPartitions failedPartitions materializingPartitions } } } }"""
-        nodes = self.graphql(query)["assetNodes"]
+        parts = self.graphql(query, keys=[node["assetKey"] for node in nodes if node["isPartitioned"]])["assetNodes"]
+        nodes = [node for node in nodes if not node["isPartitioned"]]
         query = """query($keys: [AssetKeyInput!]!) { assetsLatestInfo(assetKeys: $keys) {
             assetKey { path } latestRun { id status } } }"""
         infos = self.graphql(query, keys=[node["assetKey"] for node in nodes])["assetsLatestInfo"]
         runs = {"/".join(info["assetKey"]["path"]): info["latestRun"] for info in infos}
         shades, found = {"FRESH": "green", "STALE": "unsynced", "MISSING": "missing"}, {}
-        for node in nodes:
-            path, listed = "/".join(node["assetKey"]["path"]), node["assetPartitionStatuses"]
+        for node in (*nodes, *parts):
+            path, listed = "/".join(node["assetKey"]["path"]), node.get("assetPartitionStatuses")
             if not node["isPartitioned"]:
                 made = [event["runId"] for event in node["assetMaterializations"]]
                 failed = runs[path] and runs[path]["status"] == "FAILURE" and runs[path]["id"] not in made
@@ -107,8 +118,8 @@ def dask_scheduler():
     port = free_port()
     with dask(
         "scheduler", "--host", "127.0.0.1", "--port", port, "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
-    ):
-        yield f"tcp://127.0.0.1:{port}"
+    ) as process:
+        yield f"tcp://127.0.0.1:{port}", process
 
 
 def dask_worker(address, **options):

@@ -4,19 +4,20 @@ from typing import Annotated
 
 import typer
 
-from screening_assets.cli.console import StudyPath, print_table, stderr
+from screening_assets.cli.console import StudyPath, printable, stderr
 
-_MOST_HITS_SHOWN = 40
 _MOST_ARCHIVED_SHOWN = 3
 
 
 def init(folder: StudyPath) -> None:
     """Make a study: its folders, a commented study.toml and a plate-map template."""
     from screening_assets.api import Study
+    from screening_assets.assays.registry import catalog
 
     study = Study.init(folder)
     print(f"Made the study {study.path}")
-    print("Put each plate's folder in inbox/spheroid, inbox/cell or inbox/afm, with its platemap.csv")
+    inboxes = ", ".join(f"inbox/{assay}" for assay in catalog().assays)
+    print(f"Put each plate's folder in one of {inboxes}, with its platemap.csv")
     print(f"(see platemaps/_template.csv). Then: screening check {folder}, and screening run {folder}")
 
 
@@ -32,7 +33,7 @@ def run(
         bool, typer.Option("--retry-failed", help="Try again what failed on the same inputs.")
     ] = False,
 ) -> None:
-    """Bring every asset up to date, and print the hits."""
+    """Bring every asset up to date, and print what each drug did."""
     from screening_assets.api import Study
     from screening_assets.cli.progress import ProgressListener, progress_bar
 
@@ -59,7 +60,7 @@ def run(
 
 def _print_results(root: StudyPath) -> None:
     from screening_assets.assays.registry import open_study
-    from screening_assets.study.reading import read_table
+    from screening_assets.assays.results.printout import treatment_lines
 
     study = open_study(root)
     notes = [e for e in study.store.left_out() if not e.treatment and e.status not in ("failed", "refused", "excluded")]
@@ -70,21 +71,9 @@ def _print_results(root: StudyPath) -> None:
         stderr.print(f"Note: {' '.join(filter(None, (entry.assay, entry.plate)))}: {entry.reason}")
     assays = [assay for assay in study.assays if study.store.keys(study.catalog.tables[f"{assay}_plate_map"])]
     if not assays and not study.store.left_out():
-        stderr.print(
-            f"The study has no plates. Give each a folder of its own, such as {study.inboxes('spheroid')[0] / 'P001'}."
-        )
+        example = study.inboxes(next(iter(study.assays)))[0] / "P001"
+        stderr.print(f"The study has no plates. Give each a folder of its own, such as {example}.")
     for assay in assays:
-        called = read_table(study.store, study.catalog.tables[f"{assay}_hits"])
-        hits, untested = called[called["hit"].eq(True)], called["p_value"].isna().sum()
-        if called.empty:
-            print(f"\n{assay}: no condition was tested. `screening status` says why.")
-            continue
-        note = f", {untested} could not be tested" if untested else ""
-        print(f"\n{assay}: {len(hits)} of {len(called)} conditions are hits{note}")
-        if len(hits):
-            shown = hits[["treatment", "dose", "unit", "group", "time_h", "n", "effect", "q_value"]]
-            print_table(shown.head(_MOST_HITS_SHOWN).dropna(axis=1, how="all"), digits=3)
-        if len(hits) > _MOST_HITS_SHOWN:
-            print(f"... and {len(hits) - _MOST_HITS_SHOWN} more in the report and in the table {assay}_hits")
+        print("", *map(printable, treatment_lines(study, assay)), sep="\n")
     if study.report.exists():
         print(f"\nReport: {study.report}")

@@ -122,6 +122,8 @@ def _define_update(graph: Graph, recipe: Recipe) -> dg.OpDefinition:
         for key in work.session.planner.keys(recipe) if is_by_hand(context.run) else ():
             work.session.planner.forgive(recipe, key)
         work.catch_up(lambda planner: planner.nodes(recipe))
+        if recipe.name == "plate_map":
+            work.log.sync_partitions(work.session.planner, delete=context.job_name == UPDATE_JOB)
         for node in work.log.misreported(work.session.planner, recipe):
             work.report(node)
         if work.problems:

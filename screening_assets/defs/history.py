@@ -148,7 +148,8 @@ def recover(instance: dg.DagsterInstance, root: Path, *, stopped: Names | None =
 
     def end(run_id: str) -> None:
         if (run := instance.get_run_by_id(run_id)) and not run.is_finished:
-            instance.report_run_canceled(run, message="Its process ended before it did. Finished work is kept.")
+            report = instance.report_run_canceled if stopped else instance.report_run_failed
+            report(run, message="Its process ended before it did. Finished work is kept.")
         if instance.event_log_storage.supports_global_concurrency_limits:
             instance.event_log_storage.free_concurrency_slots_for_run(run_id)
 

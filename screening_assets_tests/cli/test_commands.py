@@ -50,6 +50,14 @@ def test_exit_statuses_and_where_text_goes(study, command):
     assert "B02" in command("status", study.path)[1]
 
 
+@pytest.mark.parametrize("encoding", ["ascii", "cp1252"])
+def test_a_console_that_is_not_utf8_loses_nothing(study, command, monkeypatch, encoding):
+    add_plate(study, "P1", ["TNF-α"], entry="table")
+    monkeypatch.setattr(sys, "stdout", console := io.TextIOWrapper(io.BytesIO(), encoding, write_through=True))
+    assert command("run", study.path)[0] == 0
+    assert rb"TNF-\u03b1" in console.buffer.getvalue()
+
+
 @pytest.mark.parametrize(
     ("settings", "arguments", "message"),
     [

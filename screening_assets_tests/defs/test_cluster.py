@@ -1,5 +1,6 @@
 import os
 import shutil
+from pathlib import Path
 
 import numpy as np
 
@@ -37,7 +38,7 @@ def test_two_workers_give_the_tables_of_one_process_even_if_one_is_killed(study,
     alone = Study.open(shutil.copytree(study.path, tmp_path / "alone"))
     assert alone.run().ok
 
-    with dask_scheduler() as address, dask_worker(address) as victim, dask_worker(address):
+    with dask_scheduler() as (address, _), dask_worker(address) as victim, dask_worker(address):
 
         class Killer(Listener):
             def working(self, node, done, total):
@@ -58,3 +59,42 @@ def test_a_scheduler_that_is_not_there_is_a_settings_error(study, monkeypatch):
     result = study.run()
     assert result.wrong_settings
     assert "No Dask scheduler answers" in result.failed[0].reason
+
+
+def test_another_version_on_a_worker_and_a_scheduler_that_dies_both_pass(study, tmp_path, monkeypatch):
+    plate, rng = add_plate(study, "P1", ["a"]), np.random.default_rng(0)
+    for site in range(2, 200):
+        write_image(plate / f"masks/B02_s{site}.png", 36, rng, as_mask=True)
+    monkeypatch.setattr("screening_assets.planning.incremental.cores", lambda: 100)
+    other = shutil.copytree(Path(cluster.__file__).parents[1], tmp_path / "other/screening_assets")
+    with (other / "errors.py").open("a") as source:
+        source.write("# Another build of the same version.\n")
+    with dask_scheduler() as (address, scheduler):
+        configure(study, f'[compute]\ndask_scheduler = "{address}"')
+        with dask_worker(address, cwd=other.parent, env=os.environ | {"PYTHONPATH": str(other.parent)}):
+            assert "has another version of screening_assets" in study.run().failed[0].reason
+        assert study.table("spheroid_masks").empty
+
+        class Killer(Listener):
+            def working(self, node, done, total):
+                if 0 < done < total:
+                    scheduler.kill()
+
+        with dask_worker(address):
+            assert f"{address} was lost" in study.run(listener=Killer()).failed[0].reason
+    configure(study, "")
+    assert study.run().ok
+
+
+def test_a_gpu_that_is_full_for_a_moment_does_not_fail_the_plate_for_good(study, monkeypatch):
+    class ResourceExhaustedError(Exception):
+        pass
+
+    def full(*arguments, **options):
+        raise ResourceExhaustedError("OOM when allocating tensor with shape[8,64,768,768]")
+
+    add_plate(study, "P1", ["a"])
+    with monkeypatch.context() as patch:
+        patch.setattr("screening_assets.assays.imaging.measuring.outline_images", full)
+        assert study.run().failed[0].reason.startswith("Out of memory")
+    assert study.run().ok
