@@ -103,3 +103,9 @@ class Study:
         from screening_assets.study.export import export
 
         export(open_study(self.path), Path(out))
+
+    def export_figures(self, out: str | os.PathLike[str]) -> list[Path]:
+        """Write every figure of the report as SVG, PDF and 300 dpi PNG, each beside a CSV of its numbers."""
+        from screening_assets.report.export import export_figures
+
+        return export_figures(open_study(self.path), Path(out))

@@ -74,12 +74,10 @@ class EventLog:
             ids = instance.get_latest_storage_id_by_partition(key, _MATERIALIZED)
             colours = {k: status.value if (status := statuses.get(k)) else "" for k in keys}
             return colours, {k: found[_VERSION] for k, found in tags.items()}, dict(ids)
-        entry = next((record.asset_entry for record in instance.get_asset_records([key])), None)
-        latest = entry.last_materialization_record if entry else None
+        latest, planned = self._last_of(recipe, STUDY), instance.get_latest_planned_materialization_info(key)
         colour = "MATERIALIZED" if latest else ""
-        if entry and entry.last_run_id and entry.last_run_id != (latest and latest.run_id):
-            run = instance.get_run_by_id(entry.last_run_id)
-            colour = "FAILED" if run and run.is_failure else "IN_PROGRESS" if run and not run.is_finished else colour
+        if planned and planned.run_id != (latest and latest.run_id) and (run := instance.get_run_by_id(planned.run_id)):
+            colour = "FAILED" if run.is_failure else colour if run.is_finished else "IN_PROGRESS"
         return {STUDY: colour}, {STUDY: _version(latest)}, {STUDY: latest.storage_id if latest else 0}
 
     def _last(self, recipe: Recipe) -> dg.EventLogRecord | None:
@@ -133,8 +131,8 @@ class EventLog:
             for check, passed, detail in verdicts[["check", "passed", "detail"]].to_numpy()
         ]
 
-    def turn_red(self, node: Node, run: dg.DagsterRun, step: str) -> None:
-        """Have a partition show as failed, provided that the run fails."""
+    def plan(self, node: Node, run: dg.DagsterRun, step: str) -> None:
+        """Make a partition the run's business: it turns red if the run fails without materializing it."""
         planned = AssetMaterializationPlannedData(self.names.key(node.recipe), _partition(node))
         event = dg.DagsterEvent.build_asset_materialization_planned_event(run.job_name, step, planned)
         self.instance.report_dagster_event(event, run.run_id)

@@ -61,6 +61,11 @@ class StepWork:
     def report(self, node: Node, output: Output | None = None) -> None:
         """Tell Dagster that a partition is there, or why not."""
         planner = self.session.planner
+        if node.pending:
+            return
+        # An asset without partitions takes its colour from the last run that planned it, even after a later result.
+        if node.state != "current" or node.recipe.scope == "study":
+            self.log.plan(node, self._context.run, self.step)
         if node.state == "current":
             self._pictures[node.recipe.path] += 1
             if output and self._pictures[node.recipe.path] > _MOST_PICTURES:
@@ -68,8 +73,7 @@ class StepWork:
             self._context.log_event(self.log.materialization(planner, node, output))
             for evaluation in self.log.checks(planner, node):
                 self._context.log_event(evaluation)  # type: ignore[arg-type]  # Accepted, though not in its annotation.
-        elif not node.pending:
-            self.log.turn_red(node, self._context.run, self.step)
+        else:
             self.problems.append(self.reason(node))
 
     def reason(self, node: Node) -> str:

@@ -84,6 +84,7 @@ def at_rest(server, study, prefix=""):
             wrong |= {at: colour for at, colour in colours.items() if at not in found and colour != "missing"}
             if not wrong:
                 return colours
+            deadline = min(deadline, time.monotonic() + PATIENCE_S / 3)
     pytest.fail(f"{wrong}\n{server.runs()}")
 
 
