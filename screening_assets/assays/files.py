@@ -17,7 +17,6 @@ from screening_assets.planning.planner import Planner
 from screening_assets.planning.plates import ARCHIVED, Plate
 from screening_assets.planning.retry import retrying
 from screening_assets.planning.step import Step
-from screening_assets.study.arrow import CONTENT_DIGITS
 from screening_assets.study.inventory import Inventory
 from screening_assets.study.records import Partition, content_hash, fingerprint
 from screening_assets.study.stored_map import MapFiles
@@ -38,7 +37,7 @@ def files_of(assay: str) -> Recipe:
         answers += [plate.note("plate_map", "given up"), plate.folder and plate.folder.name]
         return answers if plate.note("files", "archived") else plate.folder and plate.folder.name
 
-    @asset(assay, "plate", settings=[], files=["raw"], offline=lambda plate: plate.away == ARCHIVED, watches=watched)
+    @asset(assay, "plate", settings=[], files=["listed"], offline=lambda plate: plate.away == ARCHIVED, watches=watched)
     def files(step: Step) -> Output:
         """Every raw file of the plate, known by its content. One that leaves the inbox stays here, as archived."""
         plate = step.plate
@@ -51,7 +50,7 @@ def files_of(assay: str) -> Recipe:
             "plate": plate.folder.name if plate.folder and not archived else plate.name,
             "entry": inventory.entry if inventory.files else plate.entry,
             "contents": (closed and inventory == before.all_archived() and plate.note("files", "contents"))
-            or _contents(inventory, () if closed else plate.listing.metadata),
+            or inventory.stamp(() if closed else plate.listing.metadata),
             "archived": archived,
             "closed": closed and ("whole" if archived == len(inventory.files) else "in part"),
             # A map that comes after the plate's own has gone may be the first file of another plate.
@@ -67,12 +66,6 @@ def files_of(assay: str) -> Recipe:
         return Output({files_table(assay): inventory.frame()}, {name: note for name, note in notes.items() if note})
 
     return files
-
-
-def _contents(inventory: Inventory, metadata: Sequence[FileStat]) -> str:
-    """A hash of all that the plate's measurements depend on, wherever its files are."""
-    files = [(file.source, file.part, file.content_hash[:CONTENT_DIGITS], file.facts) for file in inventory.files]
-    return fingerprint([files, [file[:2] for file in metadata]])
 
 
 def _has_map(plate: Plate) -> bool:

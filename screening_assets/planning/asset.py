@@ -52,7 +52,7 @@ class Recipe:
     reference: bool = False
     """A study-wide model, fitted on `reference_plates` alone where they are set."""
     files: Sequence[str] = ()
-    """What it reads in the plate's folder: the files `listed` in the asset `files`, or parts such as `tables`."""
+    """`["listed"]` if it reads the plate's raw files, which the asset `files` lists, and is due when they change."""
     offline: Callable[["Plate"], bool] = lambda plate: False
     """Whether an asset with `files` can still be computed while this plate's folder is away."""
     watches: Callable[["Planner", str], object] = lambda planner, key: None

@@ -12,7 +12,7 @@ from screening_assets.planning.plates import ARCHIVED, Plate, find_plates
 from screening_assets.study.copies import Copies, Copy, Measured
 from screening_assets.study.folder import StudyFolder
 from screening_assets.study.keys import STUDY
-from screening_assets.study.methods import changes, method_of, without_release
+from screening_assets.study.methods import changes, without_release
 from screening_assets.study.records import Failure, Partition, Record, fingerprint
 
 State = Literal["current", "due", "waiting", "failed", "blocked"]
@@ -31,6 +31,7 @@ class Node:
     reason: str = ""
     fingerprint: str = ""
     stamp: str = ""
+    """Of the raw files that it reads."""
     inputs: dict[Recipe, list["Node"]] = field(default_factory=dict)
     """The usable partitions of each asset that it reads."""
     waits_for: list["Node"] = field(default_factory=list)
@@ -112,10 +113,11 @@ class Planner:
         """The keys of the plates that could not follow a changed method. If none could, those unlike the first."""
         if assay not in self._outdated:
             measuring = [recipe for recipe in self.graph.order if recipe.assay == assay and recipe.files]
+            nodes = {key: [self.node(recipe, key) for recipe in measuring] for key in self.counted(assay)}
             used = {
-                key: [old for recipe in measuring if (old := without_release(self.node(recipe, key).outdated))]
-                for key in self.counted(assay)
-                if all(self.node(recipe, key).state != "failed" for recipe in measuring)
+                key: [old for node in own if (old := without_release(node.outdated))]
+                for key, own in nodes.items()
+                if own[-1].state not in ("failed", "blocked") and not self.plates[assay][key].note("plate_map", "copy")
             }
             standard = min(used.values(), key=len, default=[])
             self._outdated[assay] = {key for key, old in used.items() if old != standard}
@@ -216,10 +218,8 @@ class Planner:
         name = plate.name if plate else self.treatments(recipe.assay)[key][0] if recipe.scope == "treatment" else key
         node = Node(recipe, key, name, record)
         can_start = self._gather(node)
-        if plate and recipe.files and node.state != "waiting":
-            if self._must_stand(node, plate, can_start):
-                return _as_stored(node, plate, failure)
-            node.stamp = record.stamp if plate.away and record else plate.stamp(recipe.files)
+        if plate and recipe.files and node.state != "waiting" and self._must_stand(node, plate, can_start):
+            return _as_stored(node, plate, failure)
         if not can_start:
             return node
         if plate and not recipe.files and plate.note("plate_map", "copy"):
@@ -227,7 +227,8 @@ class Planner:
         if recipe.scope == "treatment" and not record and key not in (self.only_treatments or (key,)):
             return node.become("blocked", "It was not among the treatments asked for, and has not been run yet.")
         digests = {r.path: [(n.key, _digest(n, record)) for n in nodes] for r, nodes in node.inputs.items()}
-        outdated = sorted(node.outdated if plate or not recipe.assay else self.outdated(recipe.assay))
+        pooled = {n.key for r, nodes in node.inputs.items() for n in nodes if r.scope == "plate" != recipe.scope}
+        outdated = sorted(pooled & self.outdated(recipe.assay) if pooled and recipe.assay else node.outdated)
         used = [self._settings_used(recipe, plate), recipe.watches(self, key), node.stamp, outdated, node.fault]
         node.fingerprint = fingerprint([recipe.version, name, digests, *used])
         if (recipe, key) in self.forced:
@@ -244,23 +245,28 @@ class Planner:
         """Whether a measurement cannot be made now, because all or some of the raw files that it needs are away."""
         recipe, record = node.recipe, node.record
         if recipe.name == "files":
+            node.stamp = "" if plate.away else plate.stamp(maps=False)
             return plate.away not in (None, ARCHIVED)
-        keys = recipe.settings or ()
-        own = method_of(
-            self.study, plate.assay, plate.name, plate.entry, asset=recipe.name, keys=keys, version=recipe.version
-        )
-        node.method = own | dict(recipe.method(self, node.key))
+        node.stamp = plate.note("files", "contents") or ""
+        node.method = plate.method(recipe.name, recipe.settings or (), recipe.version) | recipe.method(self, node.key)
         if not (plate.closed or plate.note("files", "archived")):
             return False
         inputs = [parent.record for nodes in node.inputs.values() for parent in nodes]
         is_whole = all(each and each.fingerprint and not each.lost for each in inputs)
         offline = can_start and recipe.offline(plate) and bool(is_whole if record else not plate.held)
-        if record and not (offline and plate.entry != "table") and (old := changes(record.method, node.method)):
-            node.outdated = old if plate.archived or plate.away == ARCHIVED else {}
-            node.method = record.method if offline and record.method is not None else node.method
-            if plate.held and offline:
-                return True
-        return not offline and bool(plate.closed or node.outdated)
+        if not record:
+            return plate.closed and not offline
+        if offline and plate.entry != "table":
+            return False
+        old = changes(record.method, node.method)
+        node.outdated = old if old and (plate.away == ARCHIVED or plate.archived) else {}
+        if offline:
+            # A table's stored map can still take in `exclude`, but stays what it was.
+            node.method, node.stamp = node.method if record.method is None else record.method, record.stamp
+            return bool(plate.held and old)
+        # After a kill, the stored rows may have yet to follow files that were renamed before they left.
+        can_catch_up = can_start and not (old or plate.held) and plate.entry != "table" and plate.is_behind(record)
+        return bool(plate.closed or node.outdated) and not can_catch_up
 
     def _gather(self, node: Node) -> bool:
         """Find the node's usable inputs. False if it cannot be computed yet, or at all."""
@@ -353,16 +359,15 @@ def _as_stored(node: Node, plate: Plate, failure: Failure | None) -> Node:
     record = node.record
     if failure and failure.cause in ("input", "fault") and (plate.held or not record):
         return node.become("failed", failure.message)
-    if record and (record.fingerprint or node.recipe.name != "plate_map"):
+    if record and plate.is_usable(node.recipe.name):
         return node.become("current")
     return node.become("blocked", plate.away[1] if plate.away and plate.folder else "Its files left the inbox.")
 
 
 def _digest(parent: Node, own: Record | None) -> str:
-    """Whether a file is in the inbox matters only to a result that lacks it."""
-    if parent.record and parent.recipe.name == "files" and not (own and own.lost):
-        return str(parent.record.notes["contents"])
-    return parent.record.digest if parent.record else ""
+    """Whether a file is in the inbox matters only to a result that lacks it. What it holds is in the stamp."""
+    is_ignored = parent.recipe.name == "files" and not (own and own.lost)
+    return parent.record.digest if parent.record and not is_ignored else ""
 
 
 def _unlike_mixtures(treatment: str, maps: Iterable[Node]) -> str:

@@ -1,15 +1,17 @@
 """The plates that a study knows: those in its inboxes, and those of which only results are left."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from screening_assets.errors import InputError
 from screening_assets.ingest.listing import Listing
 from screening_assets.planning.retry import retrying
 from screening_assets.study.folder import PlateFolder, StudyFolder
-from screening_assets.study.methods import archived_sources
+from screening_assets.study.inventory import CONTENTS
+from screening_assets.study.methods import archived_sources, method_of
 from screening_assets.study.records import Record, fingerprint
 
 ARCHIVED = ("archived", "Its files are no longer in the inbox. Its stored results still count.")
@@ -94,13 +96,31 @@ class Plate:
         """The files that have left the inbox and still count."""
         return archived_sources(self.study, self.assay, self.key, self.name) if self.note("files", "archived") else []
 
-    def stamp(self, parts: Sequence[str] = ("raw", "maps")) -> str:
-        """A hash of what the file system says of some parts of the listing. `raw` is all that is measured."""
-        parts = [part for part in parts if part != "listed"]
-        if not parts or isinstance(seen := self.seen, Exception):
-            return fingerprint(str(self.seen)) if parts else ""
-        raw = seen.tables or (seen.data, seen.masks, seen.metadata)
-        return fingerprint([getattr(seen, part, raw) for part in parts])
+    @property
+    def path(self) -> Path:
+        """Where its files are, or were."""
+        return self.folder.path if self.folder else self.study.inboxes(self.assay)[0] / self.name
+
+    def stamp(self, *, maps: bool = True) -> str:
+        """A hash of what the file system says of the files that are measured, and of the maps."""
+        if isinstance(seen := self.seen, Exception):
+            return fingerprint(str(seen))
+        return fingerprint([seen.tables or (seen.data, seen.masks, seen.metadata), seen.maps * maps])
+
+    def method(self, asset: str, keys: Iterable[str], version: int) -> dict[str, Any]:
+        """How an asset that uses these settings would measure the plate now."""
+        return method_of(self.study, self.assay, self.name, self.entry, asset=asset, keys=keys, version=version)
+
+    def is_behind(self, record: Record) -> bool:
+        """Whether a result is known to be of other files than the inventory lists."""
+        return record.stamp.startswith(CONTENTS) and record.stamp != self.note("files", "contents")
+
+    def is_usable(self, asset: str) -> bool:
+        """Whether a stored result can stand. A map must be whole, and a table's rows and map must be of one file."""
+        record, mapped = self.record(asset), self.record("plate_map")
+        if record and mapped and self.entry == "table" and asset == self.study.assays[self.assay].items.asset:
+            return self.is_behind(record) == self.is_behind(mapped)
+        return bool(record and (record.fingerprint or asset != "plate_map"))
 
 
 def find_plates(study: StudyFolder, assay: str, record: Callable[[str, str], Record | None]) -> dict[str, Plate]:

@@ -12,12 +12,15 @@ import pandas as pd
 from screening_assets.errors import InputError
 from screening_assets.ingest.images.masks import pair_masks
 from screening_assets.ingest.listing import FileStat, Kind, Listing
-from screening_assets.study.arrow import WORK_KEY
+from screening_assets.study.arrow import CONTENT_DIGITS, WORK_KEY
 from screening_assets.study.assay import Assay
+from screening_assets.study.records import fingerprint
 from screening_assets.study.store import Store
 from screening_assets.study.tables.inputs import files_table
 
 PARTS = ("data", "masks", "tables")
+CONTENTS = "contents:"
+"""Starts the stamp of a result that was made from an inventory, as none of format 1 was."""
 UNKNOWN_TABLE = "(feature table)"
 """Stands for the file of a supplied table that was stored without its name."""
 
@@ -110,6 +113,11 @@ class Inventory:
         """How the plate entered: `raw`, with its own `masks`, or as a `table`."""
         parts = {file.part for file in self.files}
         return "table" if "tables" in parts else "masks" if "masks" in parts else "raw"
+
+    def stamp(self, sidecars: Iterable[FileStat]) -> str:
+        """A hash of all that the plate's measurements depend on, whether or not its files are in the inbox."""
+        files = [(file.content_hash[:CONTENT_DIGITS], file.part, file.source, file.facts) for file in self.files]
+        return CONTENTS + fingerprint([files, [file[:2] for file in sidecars]])
 
     def all_archived(self) -> Self:
         """The inventory once every file has left."""

@@ -42,7 +42,7 @@ class Record:
     """How many masks and pictures the partition's folder holds."""
     notes: dict[str, Any] = field(default_factory=dict)
     stamp: str = ""
-    """Of the plate folder's files that were read. It stands in for them while the folder is away."""
+    """Of the raw files that were read."""
     method: dict[str, Any] | None = None
     """The settings, model and code version that decided a measurement's values. Unknown in format 1."""
     lost: int = 0

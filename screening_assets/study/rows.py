@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from screening_assets.study.arrow import WORK_KEY, conform, declared_schema, to_arrow, to_frame
+from screening_assets.study.arrow import CONTENT_DIGITS, WORK_KEY, conform, declared_schema, to_arrow, to_frame
 from screening_assets.study.folder import StudyFolder
 from screening_assets.study.integrity import DamagedError, read_parquet
 from screening_assets.study.records import LOST, Partition
@@ -76,13 +76,19 @@ class Rows:
         """The rows of files that have left, if `usable` and made from those very files, and else a row that says so."""
         if not sources:
             return self.none(list(self.tables))
-        made = (
-            _among(self._first, "source", sources if usable else ()).group_by("source").aggregate([(WORK_KEY, "max")])
-        )
+        made = _not_lost(self._first).slice(0, None if usable else 0).group_by("source").aggregate([(WORK_KEY, "max")])
         pairs = zip(made["source"].to_pylist(), made[f"{WORK_KEY}_max"].to_pylist(), strict=True)
-        kept = {source for source, key in pairs if contents[source].startswith((key or "").rpartition(":")[0])}
-        lost = pd.DataFrame({"source": sorted(set(sources) - kept), "status": LOST, "reason": _LOST, WORK_KEY: None})
-        return self.join([self._of(kept), Rows({(first := next(iter(self.tables))): to_arrow(first, lost)})])
+        made_from = {source: (key or "").rpartition(":")[0] for source, key in pairs}
+        kept = {source for source in sources if source in made_from and contents[source].startswith(made_from[source])}
+        # A file may have been renamed, and then left before the rows had followed it.
+        by_content = {content: source for source, content in made_from.items() if content}
+        earlier = {source: by_content.get(contents[source][:CONTENT_DIGITS]) for source in set(sources) - kept}
+        renamed = [self._of([old])._named(source) for source, old in earlier.items() if old]
+        lost = pd.DataFrame({"source": [source for source, old in earlier.items() if not old], "status": LOST})
+        first = next(iter(self.tables))
+        return self.join(
+            [self._of(kept), *renamed, Rows({first: _with_key(first, to_arrow(first, lost.assign(reason=_LOST)))})]
+        )
 
     def set_aside(self, study: StudyFolder, key: str, sources: Collection[str], *, if_damaged: bool) -> None:
         """Save what is about to be replaced of these sources, whose files have left, or else the damaged table."""
@@ -95,6 +101,12 @@ class Rows:
     def frames(self) -> dict[Table, pd.DataFrame]:
         """Each table, sorted by source."""
         return {table: to_frame(rows.sort_by("source")) for table, rows in self.tables.items()}
+
+    def _named(self, source: str) -> "Rows":
+        def relabel(rows: pa.Table) -> pa.Table:
+            return rows.set_column(rows.schema.get_field_index("source"), "source", pa.repeat(source, len(rows)))
+
+        return Rows({table: relabel(rows) for table, rows in self.tables.items()})
 
     def _of(self, sources: Collection[str]) -> "Rows":
         return Rows({table: _among(rows, "source", sources) for table, rows in self.tables.items()})

@@ -103,7 +103,7 @@ class Turnover:
             return False
         if self._inspected is None or (file.part == "masks" and self.before.names("data")):
             return True
-        return self._inspected.get(file.source, _NO_MEASUREMENT[0]) not in _NO_MEASUREMENT
+        return self._inspected.get(_content(file), _NO_MEASUREMENT[0]) not in _NO_MEASUREMENT
 
     def _not_renamed(self, left: list[File], arrived: list[File]) -> list[File]:
         """Those whose content is nowhere in the folder. Blank frames are alike, so each needs an arrival of its own."""
@@ -289,14 +289,16 @@ class Turnover:
 
     @cached_property
     def _inspected(self) -> dict[str, str] | None:
-        """Each file's status when it was last opened: `ok`, if any of its curves was."""
-        table = self.study.assays[self.assay].files
-        if table is None or (rows := self._read(table, "source", "status")) is None:
+        """By content, each file's status when it was last opened: `ok`, if any of its items is."""
+        declared = self.study.assays[self.assay]
+        if declared.files is None or (rows := self._read(declared.files, "source", "content_hash", "status")) is None:
             return None
-        items = self._read(self.study.assays[self.assay].items, "source", "status")
-        items = rows[:0] if items is None else items[items["status"].isin(["ok", *_NO_MEASUREMENT])]
-        both = pd.concat([rows, items])
-        return dict(both.to_numpy()) | dict(items[items["status"] == "ok"].to_numpy())
+        if (items := self._read(declared.items, "source", "status")) is not None:
+            unread = items.loc[items["status"].isin(_NO_MEASUREMENT), "source"]
+            measured = rows["source"].isin(items.loc[items["status"] == "ok", "source"])
+            rows["status"] = rows["status"].mask(rows["source"].isin(unread), _NO_MEASUREMENT[0]).mask(measured, "ok")
+        rows = rows.dropna().sort_values("status", key=lambda status: ~status.isin(_NO_MEASUREMENT))
+        return dict(zip(rows["content_hash"].str[:CONTENT_DIGITS], rows["status"], strict=True))
 
     def _read(self, table: Table, *columns: str) -> pd.DataFrame | None:
         return self.study.store.try_read(table, self.key, columns or None)

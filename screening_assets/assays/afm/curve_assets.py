@@ -24,7 +24,7 @@ def curves(step: Step) -> Output:
 
     if step.plate.entry == "table":
         return Output({}, SUPPLIED)
-    folder = step.plate.listing.folder
+    folder = step.plate.path
     jobs = {source: (work_key(step), (source, folder / source)) for source in step.inventory.names("data")}
     rows = per_file(step, CURVES, jobs, inspect_curves, chunk=_FILES_PER_TASK, holds_gil=True)
     return Output({CURVES: rows.assign(content_hash=rows["source"].map(step.inventory.contents))})
@@ -39,7 +39,7 @@ def maxwell_fits(step: Step) -> Output:
 
     if step.plate.entry == "table":
         return supplied_table(step, MAXWELL_FITS)
-    folder, options = step.plate.listing.folder, step.settings.fit_options()
+    folder, options = step.plate.path, step.settings.fit_options()
     listed = step.read(CURVES, mapped=False)
     shorter = shorter_holds(listed)
     jobs = {

@@ -18,6 +18,7 @@ from screening_assets.planning.step import Step
 from screening_assets.study.records import LOST, Partition
 
 _OTHER_PLANE = ("other_plane", "Another plane of this field is sharper.")
+_NO_ITEMS = ("other_channel", "by_product", _OTHER_PLANE[0])
 _NO_MASK = ("no_mask", "The plate brings its own masks, but none for this image. Add it, or remove them all.")
 _MASK_LOST = (LOST, "Its stored mask is damaged or missing, and its file has left the inbox. Put the file back.")
 _BLURRED = ("blurred", "The image is out of focus, compared with the plate's others.")
@@ -29,11 +30,12 @@ def inspect_plate(step: Step) -> pd.DataFrame:
     from screening_assets.ingest.images.masks import pair_masks
     from screening_assets.ingest.images.names import describe_images
 
-    listing, channel = step.inventory.listing(step.plate.listing.folder, "images"), step.settings.channel
+    listing, channel = step.inventory.listing(step.plate.path, "images"), step.settings.channel
     contents = step.inventory.contents
     pictures, supplied = [file.path for file in listing.data], [file.path for file in listing.masks]
     paired = pair_masks(pictures, supplied) if pictures else dict(zip(supplied, supplied, strict=True))
-    options, sidecars = step.study.settings.read_options(step.assay, step.name), step.plate.listing.metadata
+    options = step.study.settings.read_options(step.assay, step.name)
+    sidecars = () if step.plate.closed else step.plate.listing.metadata
     named = describe_images(pictures or supplied, options=options, listing=listing).set_index("file")
     if supplied:
         named.loc[~named.index.isin(paired) & (named["status"] == "ok"), ["status", "reason"]] = _NO_MASK
@@ -68,9 +70,7 @@ def _with_flagged(rows: pd.DataFrame, earlier: pd.DataFrame) -> pd.DataFrame:
     """The files that cannot be used keep a row in every later table. Further channels and planes are no items."""
     from screening_assets.study.reading import stack
 
-    is_flagged = ~earlier["status"].isin(["ok", "other_channel", "by_product", _OTHER_PLANE[0]]) & ~earlier[
-        "source"
-    ].isin(rows["source"])
+    is_flagged = ~earlier["status"].isin(["ok", *_NO_ITEMS]) & ~earlier["source"].isin(rows["source"])
     return stack([rows, earlier.loc[is_flagged, ["source", "status", "reason"]]]).sort_values("source", kind="stable")
 
 
@@ -82,7 +82,7 @@ def outline_plate(step: Step) -> Output:
     images, table = step.read(images_table(step.assay), mapped=False), masks_table(step.assay)
     usable = images[images["status"].isin(["ok", LOST])]
     model = model_folder(step.study, step.assay, step.settings.model) if step.plate.entry == "raw" else None
-    identity, folder, channel = model and model_hash(model), step.plate.listing.folder, step.settings.channel
+    identity, folder, channel = model and model_hash(model), step.plate.path, step.settings.channel
     corrected = corrections.find(step.study, step.assay, usable["content_hash"])
     jobs, stems, drawn_by = {}, {}, {}
     for source, digest, mask, mask_digest in usable[["source", "content_hash", "mask_file", "mask_hash"]].to_numpy():
@@ -159,7 +159,7 @@ def measure_plate(step: Step, keys: Sequence[str], *, masks_suffice: bool) -> Ou
     jobs, offline = {}, set()
     for source, mask, recorded in masks.loc[masks["status"] == "ok", ["source", "mask", "pixel_size_um"]].to_numpy():
         size = settings.pixel_size_um or (None if pd.isna(recorded) else recorded)
-        image = step.plate.listing.folder / source if source in images else None
+        image = step.plate.path / source if source in images else None
         job = ImageJob(source, image, channel=settings.channel, mask=store.root / mask, pixel_size_um=size)
         jobs[source] = work_key(step, Path(mask).name, size, options), job
         if Path(mask).name in sound:
