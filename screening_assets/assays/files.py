@@ -87,8 +87,8 @@ def _take_stock(step: Step, before: Inventory) -> Outcome:
         for part in (["tables"] if listing.tables else ["data", "masks"])
         for file in getattr(listing, part)
     }
-    table = files_table(step.assay)
-    now = Inventory.from_frame(each_file(step, [table], jobs, _hash_files, chunk=64)[table].assign(archived=False))
+    (rows,) = each_file(step, [files_table(step.assay)], jobs, _hash_files, chunk=64).tables.values()
+    now = Inventory.of(file._replace(archived=False, facts=None) for file in Inventory.from_rows(rows).files)
     if step.node.record:
         was_archived = bool(before.files) and all(file.archived for file in before.files)
     else:

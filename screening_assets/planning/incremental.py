@@ -58,7 +58,7 @@ def per_file_tables(
     wanted = archived.intersection({*jobs, *stored.measured}).difference(dropped)
     kept = stored.of_archived(wanted, contents, usable=not (record and changes(record.method, step.node.method)))
     stored.set_aside(step.study, step.node.key, archived - kept.measured, if_damaged=bool(archived))
-    return each_file(step, tables, keyed, work, stored=stored, kept=kept, **options)
+    return each_file(step, tables, keyed, work, stored=stored, kept=kept, **options).frames()
 
 
 def each_file(
@@ -73,7 +73,7 @@ def each_file(
     intact: Callable[[pa.Table], pa.Table] = lambda rows: rows,
     stored: Rows | None = None,
     kept: Rows | None = None,
-) -> dict[Table, pd.DataFrame]:
+) -> Rows:
     """Do the jobs whose keys no stored rows have.
 
     `work` turns up to `chunk` jobs into rows that have a `source`: a frame, or one for each table. A source is done if
@@ -108,7 +108,7 @@ def each_file(
         with suppress(OSError):
             write_checkpoint(checkpoints, done[saved:])
         raise
-    return Rows.join(done).frames()
+    return Rows.join(done)
 
 
 def _do_chunk(tables: Sequence[Table], work: Callable[[Any], Any], task: tuple[Any, dict[str, str]]) -> Rows:

@@ -2,18 +2,21 @@
 
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Self
 
 import pandas as pd
+import pyarrow as pa
 
 from screening_assets.errors import InputError
 from screening_assets.ingest.images.masks import pair_masks
 from screening_assets.ingest.listing import FileStat, Kind, Listing
 from screening_assets.study.arrow import CONTENT_DIGITS, WORK_KEY
 from screening_assets.study.assay import Assay
+from screening_assets.study.integrity import DamagedError
 from screening_assets.study.records import fingerprint
 from screening_assets.study.store import Store
 from screening_assets.study.tables.inputs import files_table
@@ -49,21 +52,21 @@ class Inventory:
         return cls(tuple(sorted(files, key=lambda file: file.source)))
 
     @classmethod
-    def from_frame(cls, rows: pd.DataFrame) -> Self:
+    def from_rows(cls, rows: pa.Table) -> Self:
         """The rows of a `files` table."""
-        rows = rows.reindex(columns=list(File._fields)).astype(object)
-        return cls.of(map(File._make, rows.where(rows.notna(), None).to_numpy()))
+        columns = (rows[name].to_pylist() for name in File._fields if name in rows.column_names)
+        return cls.of(File(*row) for row in zip(*columns, strict=True))
 
     @classmethod
     def read(cls, store: Store, assay: Assay, key: str) -> Self:
         """The stored inventory."""
-        return cls.from_frame(store.read(files_table(assay.name), key))
+        return cls.from_rows(store.arrow(files_table(assay.name), key))
 
     @classmethod
     def recall(cls, store: Store, assay: Assay, key: str) -> Self:
         """The stored inventory or, for format 1 and after damage, what the plate's other tables tell of its files."""
-        if (rows := store.try_read(files_table(assay.name), key)) is not None:
-            return cls.from_frame(rows)
+        with suppress(FileNotFoundError, DamagedError):
+            return cls.read(store, assay, key)
         rows = store.try_read(assay.files, key) if assay.files else None
         if rows is None or rows.empty:
             items = store.try_read(assay.items, key, ["source", WORK_KEY])

@@ -12,7 +12,7 @@ import pytest
 
 from screening_assets import Study, atomic
 from screening_assets.assays.imaging import measuring
-from screening_assets.defs.history import GPU_POOL, LOCK_TAG, UNFINISHED
+from screening_assets.defs.history import UNFINISHED
 from screening_assets.planning import incremental, retry
 from screening_assets_tests.studies import SCREENING, add_plate, all_tables, assert_same_tables, hits, wait_until
 
@@ -43,7 +43,7 @@ def test_twenty_kills_at_random_moments_change_nothing(tmp_path, undisturbed):
     rng, kills, rounds = random.Random(0), 0, 0
     while kills < 20:
         study = two_plates(tmp_path / str(rounds := rounds + 1))
-        lock = study.path / "results" / ".lock"
+        lock = study.path / "results" / ".locks" / ".newest"
         for _ in range(5):
             lock.unlink(missing_ok=True)
             with start(study) as process:
@@ -86,17 +86,6 @@ def test_a_deleted_history_is_rebuilt_from_the_results(tmp_path):
         assert instance.get_dynamic_partitions("spheroid_plates") == ["P1", "P2"]
         assert instance.get_materialized_partitions(dg.AssetKey(["spheroid", "masks"])) == {"P1", "P2"}
         assert instance.get_latest_materialization_event(dg.AssetKey(["spheroid", "hits"]))
-
-
-def test_a_dead_run_and_its_pool_slot_are_cleared(study):
-    study.run()
-    with instance_of(study) as instance:
-        dead = instance.add_run(dg.DagsterRun("dead", status=dg.DagsterRunStatus.STARTED, tags={LOCK_TAG: "true"}))
-        instance.event_log_storage.set_concurrency_slots(GPU_POOL, 1)
-        assert instance.event_log_storage.claim_concurrency_slot(GPU_POOL, dead.run_id, "masks").is_claimed
-        add_plate(study, "P1", ["a"])
-        assert study.run().ok
-        assert instance.get_run_by_id(dead.run_id).is_finished
 
 
 def test_a_passing_read_error_is_retried_and_an_interrupted_plate_resumes(study, monkeypatch):

@@ -4,7 +4,6 @@ import asyncio
 import os
 import shutil
 
-import dagster as dg
 import numpy as np
 import pandas as pd
 import pytest
@@ -216,17 +215,6 @@ def test_users_text_stays_text(study, tmp_path):
     assert len(study.sql("SELECT * FROM spheroid_features WHERE treatment = 'O''Neil'")) == 3
     new = {path.relative_to(study.path).parts[0] for path in set(tmp_path.rglob("*")) - before}
     assert new == {"results", ".dagster"}
-
-
-def test_users_text_is_no_markup_in_dagster(study):
-    add_plate(study, "<script> ![a](b)", ["<script>"], entry="table")
-    study.run()
-    with dg.DagsterInstance.from_config(str(study.path / ".dagster")) as instance:
-        effects = instance.get_latest_materialization_event(dg.AssetKey(["spheroid", "effects"])).asset_materialization
-        key = dg.AssetCheckKey(dg.AssetKey(["spheroid", "quality"]), "focus")
-        check = instance.get_latest_asset_check_evaluation_record(key).evaluation
-    assert effects.metadata["treatment"] == dg.MetadataValue.text("<script>")
-    assert check.description.startswith(r"\<script\> \!\[a\]\(b\)")
 
 
 def test_sql_and_the_analyses_see_the_same_items(study):

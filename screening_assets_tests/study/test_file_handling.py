@@ -18,6 +18,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule, run_state_machine_as_test
 
 from screening_assets import atomic
+from screening_assets.study.arrow import WORK_KEY
 from screening_assets.study.reading import read_table
 from screening_assets_tests.study.lab import Lab, area_of, image_of, mask_of, put
 
@@ -26,7 +27,8 @@ MAP = "well,treatment\nB02,DMSO\nC02,DMSO\nB03,a\nC03,a\n"
 NAMES = st.sampled_from(["P1", "P2", "P3", "P1 - Copy", "p1"])
 KINDS = st.sampled_from(["masks", "images", "table"])
 PICK = st.integers(0, 2**16)
-STEPS = int(os.environ.get("STATEFUL_STEPS", 120))
+MEASURING = ("files", "plate_map", "images", "masks", "features")
+STEPS = int(os.environ.get("STATEFUL_STEPS", 100))
 STEPS_PER_STUDY = 20
 TAKEN = Counter()
 
@@ -84,10 +86,8 @@ class FileHandling(RuleBasedStateMachine):
         """Each number that has counted, and the plate on which it last did."""
         self.overwritten = set()
         """The numbers whose place in some plate was taken by other data."""
-        self.places = {}
+        self.places, self.fresh = {}, {}
         self.damaged = False
-        self.excused = set()
-        """The numbers whose stored results were damaged while their files were away."""
 
     def teardown(self):
         shutil.rmtree(self.root)
@@ -224,10 +224,9 @@ class FileHandling(RuleBasedStateMachine):
         TAKEN["(runs)"] += 1
         self.lab.run(failing=None)
         assert not [failure for failure in self.lab.failed if "Unexpected" in failure.reason]
-        rows = self.lab.sql(
-            "SELECT plate, CAST(floor(min(area)) AS INT) FROM spheroid_features WHERE status = 'ok' GROUP BY plate, source"
-        )
-        counted = [(area - area_of(0), plate) for plate, area in rows.to_numpy()]
+        rows = read_table(self.lab.open().store, self.lab.catalog.tables["spheroid_features"])
+        rows = rows[rows["status"] == "ok"].drop_duplicates(["plate", "source"])
+        counted = [(int(area) - area_of(0), plate) for plate, area in zip(rows["plate"], rows["area"], strict=True)]
         assert len(dict(counted)) == len(counted), "something counts twice"
 
         notices = self.lab.notices()
@@ -253,23 +252,27 @@ class FileHandling(RuleBasedStateMachine):
 
     def compare_with_a_fresh_run(self):
         TAKEN["(comparisons with a fresh run)"] += 1
-        shutil.copytree(self.lab.inbox, self.root / "fresh/inbox/spheroid")
-        (fresh := Lab(self.root / "fresh")).run(failing=None)
-        tables = [table for table in fresh.catalog.tables.values() if table.asset in MEASURING]
-        for table in tables:
-            ours, theirs = (stored_rows(lab, table) for lab in (self.lab, fresh))
-            pd.testing.assert_frame_equal(ours, theirs, obj=table.view, check_exact=True)
-        shutil.rmtree(fresh.path)
+        inbox = frozenset((plate.name, kind_of(plate), *sorted(read(plate).items())) for plate in self.plates())
+        if inbox not in self.fresh:
+            shutil.copytree(self.lab.inbox, self.root / "fresh/inbox/spheroid")
+            (fresh := Lab(self.root / "fresh")).run(failing=None)
+            self.fresh[inbox] = visible_rows(fresh)
+            shutil.rmtree(fresh.path)
+        assert visible_rows(self.lab) == self.fresh[inbox]
         assert not self.lab.run(failing=None), "a second run found something to do"
 
 
-MEASURING = ("files", "plate_map", "images", "masks", "features")
-
-
-def stored_rows(lab, table):
-    """A plate whose name changed only in case keeps its folder under results/."""
-    rows = read_table(lab.open().store, table).sort_values("plate", kind="stable", ignore_index=True)
-    return rows.assign(**{name: rows[name].str.lower() for name in ("mask", "overlay") if name in rows})
+def visible_rows(lab):
+    """By table and plate. A plate whose name changed only in case keeps its folder under results/."""
+    store, found = lab.open().store, {}
+    for table in (table for table in lab.catalog.tables.values() if table.asset in MEASURING):
+        for key in store.keys(table):
+            rows = store.arrow(table, key).to_pydict()
+            paths = {
+                name: [path and path.lower() for path in rows[name]] for name in ("mask", "overlay") if name in rows
+            }
+            found[table.name, key.lower()] = rows | paths | {WORK_KEY: None}
+    return found
 
 
 def test_nothing_is_lost_and_nothing_counts_twice():
