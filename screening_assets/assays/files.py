@@ -56,6 +56,7 @@ def files_of(assay: str) -> Recipe:
             # A map that comes after the plate's own has gone may be the first file of another plate.
             "map gone": closed and bool(outcome.question or plate.note("files", "map gone") or not _has_map(plate)),
             "question": outcome.question,
+            "measured": closed and bool(plate.note("files", "measured") or plate.record(step.declared.items.asset)),
         }
         if outcome.replaced:
             whole = "table" in (before.entry, inventory.entry)

@@ -44,7 +44,7 @@ def _about(plate: Plate, nodes: list[Node]) -> list[tuple[str, str]]:
         archived=None if plate.away == ARCHIVED or plate.note("files", "closed") == "whole" else plate.archived,
         outdated=[key for node in nodes for key in node.outdated],
         counts=all(n.state != "blocked" for n in nodes if n.recipe.name in ("plate_map", items)),
-        was_analysed=plate.record("quality") is not None,
+        was_measured=bool(plate.record("quality") or plate.note("files", "measured")),
     )
 
 

@@ -192,7 +192,9 @@ class Planner:
             self._treatments.pop(recipe.assay, None)
             self._outdated.pop(recipe.assay, None)
             before = self._copies.pop(recipe.assay, None)
-            if before is not None and self.copies(recipe.assay) != before:
+            # The inventory of a plate that has lost files watches its map, which is downstream of it.
+            has_lost_files = self.plates[recipe.assay][key].note("files", "archived")
+            if has_lost_files or (before is not None and self.copies(recipe.assay) != before):
                 self.reconsider()
 
     def forgive(self, recipe: Recipe, key: str) -> None:

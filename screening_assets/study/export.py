@@ -45,7 +45,7 @@ def _tables(study: StudyFolder) -> Iterator[tuple[str, pd.DataFrame]]:
 
     written = []
     for table in sorted(study.catalog.tables.values(), key=lambda table: (*_FIRST, table.name).index(table.name)):
-        if study.store.keys(table) and len(frame := view(study, table.view)):
+        if study.store.keys(study.store.where_stored(table)) and len(frame := view(study, table.view)):
             written.append(table)
             yield table.view, frame
     if len(left_out := view(study, LEFT_OUT)):

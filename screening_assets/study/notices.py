@@ -34,13 +34,13 @@ def of_stored_plate(
     archived: Sequence[str] | None,
     outdated: Collection[str],
     counts: bool,
-    was_analysed: bool,
+    was_measured: bool,
 ) -> list[Notice]:
     """What became of a plate that has lost files. `archived` are those, or None for all; `records` are by asset."""
     inventory = records.get("files")
     notes = inventory.notes if inventory else {}
     withdraw = f'exclude = ["{plate}"]' if archived is None else f'exclude = ["{plate}/{[*archived, ""][0]}"]'
-    if not counts and not was_analysed and not any(r and not r.fingerprint for r in records.values()):
+    if not counts and not was_measured and not any(r and not r.fingerprint for r in records.values()):
         return [("incomplete", "Its files left the inbox before they were all measured. Put them back.")]
     found = of_copies(records.get("plate_map"))
     if notes.get("superseded"):

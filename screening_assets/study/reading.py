@@ -96,7 +96,7 @@ def _values(frame: pd.DataFrame, name: str) -> np.ndarray:
 
 def read_table(store: Store, table: Table) -> pd.DataFrame:
     """Every partition of a table that is not left out."""
-    keys = store.keys(table)
+    keys = store.keys(table := store.where_stored(table))
     if table.per_item:
         keys = sorted(set(keys).intersection(store.keys(sources_table(table.assay))))
     return concatenate(table, (read_partition(store, table, key) for key in keys))

@@ -36,4 +36,4 @@ class Table:
     @property
     def view(self) -> str:
         """The table's name in SQL and in exports."""
-        return f"{self.assay}_{self.name}" if self.assay else self.name
+        return f"{self.assay}_{self.name}"

@@ -98,7 +98,7 @@ def _create_view(connection: duckdb.DuckDBPyConnection, study: StudyFolder, name
         schema = pa.schema([(field.name, pa.string()) for field in fields(LeftOut)])
         connection.register(name, pa.Table.from_pylist([asdict(entry) for entry in store.left_out()], schema))
         return
-    table = study.catalog.tables[name]
+    table = store.where_stored(study.catalog.tables[name])
     if not table.per_item:
         connection.register(name, _dataset(store, table, store.keys(table)))
         return

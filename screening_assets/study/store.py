@@ -186,6 +186,13 @@ class Store:
         except (DamagedError, FileNotFoundError):
             return None
 
+    def where_stored(self, table: Table) -> Table:
+        """A side table that has moved to a new asset is read from its old one, until the new one has been run."""
+        if table.name == table.asset or (self.root / table.assay / table.asset).exists():
+            return table
+        old = next((self.root / table.assay).glob(f"*/*.{table.name}.parquet"), None)
+        return replace(table, asset=old.parent.name) if old else table
+
     def keys(self, table: Table) -> list[str]:
         """The partitions that make up a table: those stored, less the excluded and the failed."""
         names = self._names(table.assay, table.asset)

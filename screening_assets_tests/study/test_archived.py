@@ -215,8 +215,8 @@ def test_removing_all_supplied_masks_asks_for_the_network(lab):
 def test_a_plate_that_cannot_follow_the_tip_is_outdated_and_not_pooled(tmp_path):
     lab = Lab(tmp_path, ("afm",), analysed=True)
     lab.configure(tip(22))
-    old = add_curves(lab, "old", count=8)
-    add_curves(lab, "new", seed=1, count=8)
+    old = add_curves(lab, "old", count=15)
+    add_curves(lab, "new", seed=1, count=15)
     lab.run()
     away = old.rename(tmp_path / "away")
     lab.configure(tip(35))
@@ -226,7 +226,7 @@ def test_a_plate_that_cannot_follow_the_tip_is_outdated_and_not_pooled(tmp_path)
         return dict(lab.sql("SELECT plate, median(e_inst_pa) FROM afm_maxwell_fits GROUP BY 1").to_numpy())
 
     def pooled():
-        return lab.table("afm_properties_by_treatment")["n_cells"].sum()
+        return lab.table("afm_study_som")["n_cells"].sum()
 
     assert moduli()["old"] / moduli()["new"] == pytest.approx(0.7002 / 0.4040, rel=0.05), "tan 35° / tan 22°"
     assert "`tip`" in lab.notices()["old", "outdated"]

@@ -11,8 +11,9 @@ from screening_assets_tests.study.lab import Lab, add_plate, areas, put
 
 def test_a_plate_is_withdrawn_from_one_assay_alone(tmp_path):
     lab = Lab(tmp_path, ("cell", "spheroid"))
-    plate = add_plate(lab, "P1", entry="table")
+    plate = add_plate(lab, "P1", entry="images")
     lab.run()
+    assert len(lab.table("cell_features"))
     plate.rename(tmp_path / "inbox/spheroid/P1")
     lab.configure('exclude = ["cell:P1"]')
     lab.run()

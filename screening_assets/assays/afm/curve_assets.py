@@ -61,7 +61,9 @@ def maxwell_fits(step: Step) -> Output:
 def _with_archived_traces(step: Step, traces: pd.DataFrame, fits: pd.DataFrame) -> pd.DataFrame:
     kept = step.inventory.archived.intersection(fits.loc[fits["status"] != LOST, "source"])
     stored = step.study.store.try_read(FIT_TRACES, step.node.key) if kept else None
-    return traces if stored is None else stack([traces, stored[stored["source"].isin(kept)]])
+    if stored is None:
+        return traces
+    return stack([traces, stored[stored["source"].isin(kept)]]).sort_values("source", kind="stable")
 
 
 RECIPES = [curves, maxwell_fits]
