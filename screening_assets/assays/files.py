@@ -33,7 +33,7 @@ def files_of(assay: str) -> Recipe:
         if plate.away:
             return ["archived", _has_map(plate)]
         # Only a plate that has lost files depends on anything but its folder.
-        answers = [settings.exclusions(plate.name, assay), settings.keeps_archived(plate.name, assay)]
+        answers = [plate.exclusions, settings.keeps_archived(plate.name, assay)]
         answers += [plate.note("plate_map", "given up"), plate.folder and plate.folder.name]
         return answers if plate.note("files", "archived") else plate.folder and plate.folder.name
 
@@ -56,6 +56,7 @@ def files_of(assay: str) -> Recipe:
             # A map that comes after the plate's own has gone may be the first file of another plate.
             "map gone": closed and bool(outcome.question or plate.note("files", "map gone") or not _has_map(plate)),
             "question": outcome.question,
+            "inherited": plate.note("files", "inherited") if before.files else _inherited(step, inventory),
             "measured": closed and bool(plate.note("files", "measured") or plate.record(step.declared.items.asset)),
         }
         if outcome.replaced:
@@ -67,6 +68,16 @@ def files_of(assay: str) -> Recipe:
         return Output({files_table(assay): inventory.frame()}, {name: note for name, note in notes.items() if note})
 
     return files
+
+
+def _inherited(step: Step, inventory: Inventory) -> list[tuple[str, str]]:
+    """What `exclude` says of a plate that has left, if this new one is that plate renamed."""
+    entries, held = [], set(inventory.contents.values())
+    for other in step.planner.plates[step.assay].values():
+        if other is not step.plate and other.withdrawals and other.away == ARCHIVED:
+            earlier = set(Inventory.recall(step.study.store, step.declared, other.key).contents.values())
+            entries += other.withdrawals if 2 * len(held & earlier) > len(earlier) else []
+    return sorted(set(entries))
 
 
 def _has_map(plate: Plate) -> bool:

@@ -34,8 +34,7 @@ def plate_recipes(assay: str) -> list[Recipe]:
             return str(error)
 
     def watched(planner: Planner, key: str) -> object:
-        exclusions = planner.study.settings.exclusions(planner.plates[assay][key].name, assay)
-        return [map_hashes(planner, key), exclusions, planner.copies(assay).get(key)]
+        return [map_hashes(planner, key), planner.plates[assay][key].exclusions, planner.copies(assay).get(key)]
 
     @asset(
         assay,
@@ -53,8 +52,7 @@ def plate_recipes(assay: str) -> list[Recipe]:
         plate = step.plate
         mapped, sources, notes, files = _read(step) if _can_be_read(step) else _as_stored(step)
         sources, given_up = _with_copies(sources, step.planner.copies(assay).get(plate.key, {}))
-        entries = step.study.settings.exclusions(step.name, assay)
-        found = withdrawn(sources, step.name, entries, is_table=plate.entry == "table")
+        found = withdrawn(sources, step.name, plate.exclusions, is_table=plate.entry == "table")
         if found.problems:
             raise UsageError(" ".join(found.problems))
         sources = sources.assign(excluded=found.whole, excluded_objects=found.objects_as_text())

@@ -5,7 +5,6 @@ from screening_assets.planning.plates import ARCHIVED, Plate
 from screening_assets.study import notices
 from screening_assets.study.checks import misnamed
 from screening_assets.study.methods import without_release
-from screening_assets.study.reading import EXCLUDED
 from screening_assets.study.records import LeftOut
 from screening_assets.study.superseded import set_aside_damaged
 
@@ -57,7 +56,7 @@ def left_out(planner: Planner) -> list[LeftOut]:
         entries += [_failure(node, node.reason) for node in nodes if node.state == "failed"]
         for key, plate in planner.plates[assay].items():
             if plate.excluded:
-                found = [("excluded", EXCLUDED)]
+                found = [notices.of_exclusion(plate.name, [name for name, part in plate.withdrawals if not part])]
             elif plate.renamed:
                 found = notices.of_copies(plate.record("plate_map"))
             else:

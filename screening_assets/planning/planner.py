@@ -193,8 +193,12 @@ class Planner:
             self._outdated.pop(recipe.assay, None)
             before = self._copies.pop(recipe.assay, None)
             # The inventory of a plate that has lost files watches its map, which is downstream of it.
-            has_lost_files = self.plates[recipe.assay][key].note("files", "archived")
-            if has_lost_files or (before is not None and self.copies(recipe.assay) != before):
+            plate = self.plates[recipe.assay][key]
+            if (
+                plate.note("files", "archived")
+                or plate.excluded
+                or (before is not None and self.copies(recipe.assay) != before)
+            ):
                 self.reconsider()
 
     def forgive(self, recipe: Recipe, key: str) -> None:

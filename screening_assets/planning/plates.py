@@ -43,10 +43,26 @@ class Plate:
         """As its results spell it. Its folder may differ in case."""
         return self.note("files", "plate") or self.stored_name or (self.folder.name if self.folder else self.key)
 
-    @cached_property
+    @property
+    def withdrawals(self) -> list[tuple[str, str]]:
+        """The plate and part of each entry of `exclude` that is about it, or was so under an earlier name."""
+        settings = self.study.settings
+        if not settings.exclude:
+            return []
+        earlier = [
+            (n, part) for n, part in self.note("files", "inherited") or () if part in settings.exclusions(n, self.assay)
+        ]
+        return [*((self.name, part) for part in settings.exclusions(self.name, self.assay)), *earlier]
+
+    @property
+    def exclusions(self) -> list[str]:
+        """What is withdrawn of it: wells, files and objects, or the empty string for all."""
+        return [part for _, part in self.withdrawals]
+
+    @property
     def excluded(self) -> bool:
         """Whether the whole plate is withdrawn."""
-        return "" in self.study.settings.exclusions(self.name, self.assay)
+        return "" in self.exclusions
 
     @cached_property
     def seen(self) -> Listing | Exception:
@@ -94,7 +110,8 @@ class Plate:
     @property
     def archived(self) -> list[str]:
         """The files that have left the inbox and still count."""
-        return archived_sources(self.study, self.assay, self.key, self.name) if self.note("files", "archived") else []
+        has_any = self.note("files", "archived")
+        return archived_sources(self.study, self.assay, self.key, self.exclusions) if has_any else []
 
     @property
     def path(self) -> Path:

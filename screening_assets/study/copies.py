@@ -36,6 +36,7 @@ _SCHEMA = pa.schema(
     {
         "source": pa.string(),
         "content": pa.uint64(),
+        "in_place": pa.uint64(),
         "telling": pa.bool_(),
         "unique": pa.bool_(),
         "archived": pa.bool_(),
@@ -122,10 +123,11 @@ class Copies:
             rows = _file_contents(files, items, can_be_blank=assay.raw == "images")
         rows = sources.join(rows, on="source", how="inner")
         rows["unique"] = ~rows["content"].duplicated(keep=False)
-        # What is alike by nature is the same only in the same place.
         place = rows[["content", "well", "time_h"]].astype({"well": str})
         place = place.assign(nth=place.groupby(list(place), dropna=False).cumcount())
-        rows["content"] = np.where(rows["telling"], rows["content"], hash_pandas_object(place, index=False))
+        rows["in_place"] = hash_pandas_object(place, index=False)
+        if plate.is_table:
+            rows["content"] = np.where(rows["telling"], rows["content"], rows["in_place"])
         mapped = store.record(Partition(assay.name, "plate_map", plate.key))
         if mapped and mapped.method is None and store.had_status(assay.name, plate.name, RENAMED):
             # Format 1 noted a renaming only in left_out.json.
@@ -168,6 +170,9 @@ def _find_copies(rows: pd.DataFrame, names: list[str]) -> Iterable[tuple[int, st
     gone = rows["archived"] & (rows["status"] == RENAMED)
     yield from ((row.plate, row.source, Copy(RENAMED, row.reason)) for row in rows[gone].itertuples())
 
+    # An image is no blank if anything was found in it on any plate. Blanks are the same only in the same place.
+    telling = rows["content"].isin(rows.loc[rows["telling"], "content"])
+    rows = rows.assign(telling=telling, content=np.where(telling, rows["content"], rows["in_place"]))
     used = rows["status"].isin(["ok", COPY, RENAMED])
     evidence = rows[rows["telling"] | rows["unique"]].drop_duplicates(["plate", "content"])
     size = rows[used & ~rows["archived"]].groupby("plate")["content"].nunique().to_dict()

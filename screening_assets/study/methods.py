@@ -1,6 +1,6 @@
 """How a measurement was made, and whether that is how it would be made now."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from screening_assets.study.exclusions import names_file, withdrawn
@@ -48,10 +48,10 @@ def changes(stored: Mapping[str, Any] | None, wanted: Mapping[str, Any]) -> dict
     return {key: stored.get(key) for key in sorted(differing) if key != "map" or wanted.get(key)}
 
 
-def archived_sources(study: StudyFolder, assay: str, key: str, plate: str) -> list[str]:
-    """A plate's files that have left the inbox, and that `exclude` does not withdraw."""
-    inventory, entries = Inventory.read(study.store, study.assays[assay], key), study.settings.exclusions(plate, assay)
+def archived_sources(study: StudyFolder, assay: str, key: str, entries: Collection[str]) -> list[str]:
+    """A plate's files that have left the inbox, and that these entries of `exclude` do not withdraw."""
+    inventory = Inventory.read(study.store, study.assays[assay], key)
     archived = inventory.archived.difference(inventory.names("masks") if inventory.names("data") else ())
     if entries and (sources := study.store.try_read(sources_table(assay), key)) is not None:
-        archived -= set(sources["source"][withdrawn(sources, plate, entries).whole])
+        archived -= set(sources["source"][withdrawn(sources, key, entries).whole])
     return sorted(source for source in archived if not any(names_file(entry, source) for entry in entries))

@@ -5,12 +5,20 @@ from collections.abc import Collection, Mapping, Sequence
 from screening_assets.errors import some
 from screening_assets.study.copies import COPY, RENAMED
 from screening_assets.study.methods import OF_THE_RELEASE
+from screening_assets.study.reading import EXCLUDED
 from screening_assets.study.records import LOST, Record
 from screening_assets.study.superseded import SUPERSEDED
 
 Notice = tuple[str, str]
 """A status and a reason."""
 REFUSED = "refused"
+
+
+def of_exclusion(plate: str, named: Sequence[str]) -> Notice:
+    """Why a whole plate is withdrawn. `named` are its names in `exclude`."""
+    if plate in named:
+        return "excluded", EXCLUDED
+    return "still_excluded", f"It is {named[0]} renamed, which `exclude` withdraws. For it to count, remove that entry."
 
 
 def of_copies(plate_map: Record | None) -> list[Notice]:
@@ -58,7 +66,8 @@ def of_stored_plate(
         text = f"{some(archived, 3)} left the inbox. The stored results still count."
         text += " Until all tables are there or withdrawn, none is read again." * bool(notes.get("closed"))
         found += [("archived", f"{text} To withdraw a file: {withdraw}.")]
-    if damaged := [asset for asset, record in records.items() if not record or not record.fingerprint or record.lost]:
+    damaged = [asset for asset, record in records.items() if not record or not record.fingerprint or record.lost]
+    if damaged and archived != []:
         text = f"Stored results are damaged or missing ({some(damaged)}), and the files to make them from have left."
         text += " The rest counts." if counts else " The plate no longer counts."
         found += [(LOST, f"{text} Put the files back, restore results/ from a backup, or set {withdraw}.")]

@@ -82,11 +82,13 @@ class Turnover:
         succeeded, unclear = self._successors(missing, rivals)
         kept = [file for file in missing if file.source not in succeeded]
 
-        shares = not {_content(file) for file in before if not self._is_blank(file)}.isdisjoint(map(_content, present))
-        if not shares and not any(self._is_readable(file) for file in present if file.source not in ignored):
+        shared = {_content(file) for file in before if not self._is_blank(file)}.intersection(map(_content, present))
+        if not shared and not any(self._is_readable(file) for file in present):
             return Outcome(self.before.all_archived())
-        if not (shares or self._is_answered(gone)):
-            is_export = not kept or len(rivals) <= len(succeeded)
+        # Two plates may have a file in common, such as a picture of a scale.
+        n_replaced = sum(file.part == primary for file in gone) - len(kept)
+        if not (shared and len(shared) >= n_replaced) and not self._is_answered(gone):
+            is_export = bool(shared) or not kept or len(rivals) <= len(succeeded)
             if self.is_suspect or not is_export or (self.map_changed and not self._moved_between_plates(gone, fresh)):
                 return self._another_plate()
         if unclear and not self._is_answered(unclear):
@@ -236,7 +238,7 @@ class Turnover:
     def _another_plate(self) -> Outcome:
         return Outcome(
             self.before.all_archived(),
-            question=f"The folder {self.listing.folder.name} holds none of the data that were measured as {self.name}, "
+            question=f"The folder {self.listing.folder.name} holds other data than were measured as {self.name}, "
             "and is not taken, so that those results are not lost. They still count. If it is another plate, give the "
             f'folder another name. If it is to replace {self.name}, do that and set exclude = ["{self.name}"]. '
             f'If it holds further scans of the same plate, set keep_archived = ["{self.name}"].',

@@ -172,7 +172,7 @@ def test_another_plate_under_an_archived_name_is_refused(lab, entry, name, run_b
 
 
 def test_other_images_with_another_map_are_another_plate_even_with_no_run_between(lab):
-    add_plate(lab, "P1")
+    put(add_plate(lab, "P1") / "masks/H12.png", mask_of(99))
     lab.run()
     put(add_plate(lab, "P1", 11) / "platemap.csv", MAP.replace(",a", ",b"))
     lab.run(failing=True)

@@ -154,3 +154,13 @@ def test_two_plates_swap_their_names(lab):
         old.rename(new)
     lab.run()
     assert (lab.counted()["P2", "masks/B02.png"], lab.areas()) == (area_of(1), areas() + areas(11))
+
+
+def test_a_renamed_plate_counts_once_though_nothing_is_found_in_it_now(lab):
+    plate = add_plate(lab, "P1", entry="images")
+    lab.run()
+    for path in plate.glob("masks/*"):
+        put(path, mask_of(0))
+    plate.rename(plate.with_name("P2"))
+    lab.run()
+    assert set(lab.table("spheroid_features")["plate"]) == {"P2"}

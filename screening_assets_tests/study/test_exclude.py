@@ -50,3 +50,18 @@ def test_a_mistyped_entry_is_found_before_any_run(lab, entry, said):
     add_plate(lab, "P1")
     lab.configure(f"exclude = ['{entry}']")
     assert [said in problem for problem in exclusion_problems(lab.open())] == [True] * bool(said)
+
+
+@pytest.mark.parametrize(("entry", "left"), [("P1", []), ("P1/B02", areas(2, 5))])
+def test_what_was_withdrawn_stays_so_when_its_plate_is_renamed(lab, entry, left):
+    plate = add_plate(lab, "P1")
+    lab.run()
+    lab.configure(f'exclude = ["{entry}"]')
+    lab.run()
+    for name in ("P1 (contaminated)", "2026 P1"):
+        plate = plate.rename(plate.with_name(name))
+        lab.run()
+        assert lab.areas() == left
+    lab.configure("")
+    lab.run()
+    assert lab.areas() == areas()
