@@ -1,17 +1,24 @@
 """Telling a damaged result file from a sound one."""
 
+import hashlib
+import json
 import os
 import struct
 import zlib
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from screening_assets import atomic
+from screening_assets.study.arrow import WORK_KEY
+from screening_assets.study.records import fingerprint
 
+FOOTER = b"screening_assets"
+"""The key of our record among a Parquet file's metadata."""
 _ENDINGS = {".jpg": b"\xff\xd9"}
 _CHECKED: dict[str, tuple[int, int, int]] = {}
 """The files that this process wrote or found sound, as they then were."""
@@ -40,13 +47,45 @@ def is_sound(path: Path) -> bool:
     """Whether a table or picture is there and whole, found by reading all of it."""
     try:
         if path.suffix == ".parquet":
-            return read_parquet(path) is not None
+            return _has_its_digest(path, read_parquet(path))
         content = path.read_bytes()
     except (DamagedError, FileNotFoundError):
         return False
     if path.suffix == ".png":
         return _png_is_whole(content)
     return content.rstrip().endswith(_ENDINGS.get(path.suffix, b"")) and bool(content.strip(b"\0"))
+
+
+def digest_of(notes: Mapping[str, Any], files: Collection[str], tables: Iterable[pa.Table]) -> str:
+    """A hash of a result: its notes, the names of its files, and its tables, the main one first."""
+    return fingerprint([notes, sorted(files), *map(_digest, tables)])
+
+
+def _digest(arrow: pa.Table) -> str:
+    """Hash the values alone: buffers also hold padding and slices that differ from run to run."""
+    digest = hashlib.sha256()
+    for name, column in zip(arrow.column_names, arrow.columns, strict=True):
+        if name == WORK_KEY:
+            continue
+        digest.update(name.encode())
+        if column.type in (pa.string(), pa.bool_()):
+            encoded = column.combine_chunks().dictionary_encode()
+            digest.update(json.dumps(encoded.dictionary.to_pylist()).encode())
+            column = encoded.indices
+        digest.update(column.to_numpy(zero_copy_only=False).tobytes())
+    return digest.hexdigest()
+
+
+def _has_its_digest(path: Path, arrow: pa.Table) -> bool:
+    """Format 1 has no checksums, but a main table's footer has the digest of the result."""
+    with suppress(KeyError, TypeError, ValueError, OSError):
+        footer = json.loads(arrow.schema.metadata[FOOTER])
+        record = footer["record"]
+        sides = {path.with_suffix(f".{name}.parquet"): size for name, size in sorted(record["tables"].items())}
+        can_tell = footer["format_version"] == 1 and "." not in path.stem and not record["files"]
+        if can_tell and not path.with_suffix(".writing").exists() and all(s.stat().st_size == sides[s] for s in sides):
+            return bool(digest_of(record["notes"], (), [arrow, *map(read_parquet, sides)]) == record["digest"])
+    return True
 
 
 def _png_is_whole(content: bytes) -> bool:

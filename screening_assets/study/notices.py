@@ -53,8 +53,8 @@ def of_stored_plate(
     found = of_copies(records.get("plate_map"))
     if notes.get("superseded"):
         found += [(SUPERSEDED, f"All its files were replaced. The earlier measurements are in {notes['superseded']}.")]
-    if counts and outdated:
-        chosen = [key if key in ("map", "model") else f"`{key}`" for key in outdated if key not in OF_THE_RELEASE]
+    chosen = [key if key in ("map", "model") else f"`{key}`" for key in outdated if key not in OF_THE_RELEASE]
+    if counts and (chosen or (outdated and archived)):
         changed = some(dict.fromkeys(chosen)) or "release"
         text = f"It cannot follow the changed {changed}, as its files have left the inbox."
         text += " Its own comparisons count, but it stays out of what pools absolute values." * bool(chosen)

@@ -1,6 +1,5 @@
 """The results folder: Parquet files that are replaced whole, and that say what they were made from."""
 
-import hashlib
 import json
 import os
 import shutil
@@ -18,11 +17,10 @@ import pyarrow.parquet as pq
 from screening_assets import __version__, atomic
 from screening_assets.errors import UsageError
 from screening_assets.study.arrow import WORK_KEY, conform, declared_schema, to_frame
-from screening_assets.study.integrity import DamagedError, Verifier, read_parquet
-from screening_assets.study.records import FORMAT_VERSION, LOST, Failure, LeftOut, Partition, Record, fingerprint
+from screening_assets.study.integrity import FOOTER, DamagedError, Verifier, digest_of, read_parquet
+from screening_assets.study.records import FORMAT_VERSION, LOST, Failure, LeftOut, Partition, Record
 from screening_assets.study.schema import Table
 
-_FOOTER = b"screening_assets"
 _FAILED = ".failed.json"
 _WRITING = ".writing"
 _METHOD = ".method.json"
@@ -80,7 +78,7 @@ class Store:
         try:
             with pa.OSFile(os.fsencode(path)) as file:
                 (reader := pq.ParquetReader()).open(file)
-                footer = json.loads(reader.metadata.metadata[_FOOTER])
+                footer = json.loads(reader.metadata.metadata[FOOTER])
         except (OSError, ValueError, KeyError, TypeError) as error:
             if getattr(error, "errno", None) and not isinstance(error, FileNotFoundError):
                 raise
@@ -121,7 +119,7 @@ class Store:
         """Replace a partition's result. `files` are already in its folder; whatever else is there is removed."""
         main = next(table for table in tables if table.name == table.asset)
         sides = sorted((table for table in tables if table is not main), key=lambda table: table.name)
-        digest = fingerprint([notes, sorted(files), *(_digest(tables[table]) for table in (main, *sides))])
+        digest = digest_of(notes, files, [tables[table] for table in (main, *sides)])
         rows = tables[main]
         lost = pc.sum(pc.equal(rows["status"], LOST)).as_py() if "status" in rows.column_names else 0
         record = Record(name, inputs, digest, len(rows), {}, len(files), dict(notes), stamp, dict(method), lost or 0)
@@ -143,7 +141,7 @@ class Store:
 
     def _write_table(self, table: Table, key: str, arrow: pa.Table, record: Record) -> int:
         footer = {"format_version": FORMAT_VERSION, "package_version": __version__, "record": asdict(record)}
-        write_parquet(arrow.replace_schema_metadata({_FOOTER: json.dumps(footer)}), path := self.path(table, key))
+        write_parquet(arrow.replace_schema_metadata({FOOTER: json.dumps(footer)}), path := self.path(table, key))
         self.verifier.trust(path)
         return path.stat().st_size
 
@@ -266,18 +264,3 @@ def _listdir(folder: Path | str) -> list[str]:
         return os.listdir(folder)
     except FileNotFoundError:
         return []
-
-
-def _digest(arrow: pa.Table) -> str:
-    """Hash the values alone: buffers also hold padding and slices that differ from run to run."""
-    digest = hashlib.sha256()
-    for name, column in zip(arrow.column_names, arrow.columns, strict=True):
-        if name == WORK_KEY:
-            continue
-        digest.update(name.encode())
-        if column.type in (pa.string(), pa.bool_()):
-            encoded = column.combine_chunks().dictionary_encode()
-            digest.update(json.dumps(encoded.dictionary.to_pylist()).encode())
-            column = encoded.indices
-        digest.update(column.to_numpy(zero_copy_only=False).tobytes())
-    return digest.hexdigest()

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import pytest
 
 from screening_assets.study.records import FORMAT_VERSION
@@ -73,3 +75,12 @@ def test_an_upgraded_study_goes_on(tmp_path):
     put(tmp_path / "study.toml", settings.replace("0.62", "0.31"))
     lab.run(failing=True)
     assert [plate for plate, status in lab.notices() if status == "outdated"] == ["C1"]
+
+
+def test_a_changed_number_in_format_1_is_damage(tmp_path):
+    lab, _ = unpack("format1_raw_plates.zip", tmp_path)
+    rows = pq.read_table(path := lab.results / "cell/features/C1.parquet")
+    at = rows.schema.get_field_index("area")
+    pq.write_table(rows.set_column(at, "area", pc.multiply(rows["area"], 0.0)), path)
+    lab.run()
+    assert [plate for plate, status in lab.notices() if status == "lost"] == ["C1"]
