@@ -1,12 +1,14 @@
 """Settings that name something which is not there, and so would silently do nothing; and copies, before any run."""
 
 import os
+import zlib
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from screening_assets.errors import InputError
+from screening_assets.ingest.listing import Listing
 from screening_assets.study.exclusions import withdrawn
 from screening_assets.study.folder import PlateFolder, StudyFolder
 from screening_assets.study.inventory import Inventory
@@ -91,13 +93,16 @@ def exclusion_problems(study: StudyFolder) -> list[str]:
     return problems
 
 
-def copy_problems(study: StudyFolder) -> list[str]:
-    """For `screening check`: the plates that hold the same files as another, or one file twice."""
+def copy_problems(study: StudyFolder, listings: Mapping[Path, Listing] = {}) -> list[str]:
+    """For `screening check`: the plates that hold the same files as another, or one file twice.
+
+    `listings` are those that are at hand, by folder.
+    """
     problems = []
     for assay in study.assays:
         plates = [plate for plate in study.plates(assay) if "" not in study.settings.exclusions(plate.name, assay)]
         pairs = defaultdict(list)
-        for (first, original), *others in _identical_files(plates):
+        for (first, original), *others in _identical_files(plates, listings):
             for plate, copy in others:
                 pairs[first, plate].append((original, copy))
         problems += [
@@ -109,27 +114,26 @@ def copy_problems(study: StudyFolder) -> list[str]:
     return problems
 
 
-def _identical_files(plates: list[PlateFolder]) -> list[list[tuple[str, str]]]:
+def _identical_files(plates: list[PlateFolder], listings: Mapping[Path, Listing]) -> list[list[tuple[str, str]]]:
     """Groups of plates and files. Only files that agree in size and in a sample of their bytes are read whole."""
-    groups: dict[object, list[tuple[str, str, Path]]] = defaultdict(list)
+    groups: dict[tuple, list[tuple[str, str, str]]] = defaultdict(list)
     for plate in sorted(plates, key=lambda plate: (len(plate.name), plate.name)):
         with suppress(InputError, OSError):
+            listing, root = listings.get(plate.path) or plate.listing(), str(plate.path)
             # One table may hold the rows of several plates, so tables are compared only by a run.
-            files = () if (listing := plate.listing()).tables else listing.data or listing.masks
-            for file in sorted(files, key=lambda f: (len(f.path), f.path)):
-                if file.size:
-                    groups[file.size].append((plate.name, file.path, plate.path / file.path))
-    for tell in (_sample, content_hash):
-        finer = defaultdict(list)
-        for known, files in groups.items():
-            for entry in files if len(files) > 1 else ():
+            files = () if listing.tables else listing.data or listing.masks
+            for file in sorted(files, key=lambda file: (len(file.path), file.path)):
+                groups[file.size,].append((plate.name, file.path, f"{root}/{file.path}"))
+    for tell in (_sample, lambda path, size: content_hash(Path(path))):
+        coarse, groups = groups, defaultdict(list)
+        for known, alike in coarse.items():
+            for entry in alike if len(alike) > 1 and known[0] else ():
                 with suppress(OSError):
-                    finer[known, tell(entry[2])].append(entry)
-        groups = finer  # type: ignore[assignment]
-    return [[(plate, name) for plate, name, _ in files] for files in groups.values() if len(files) > 1]
+                    groups[*known, tell(entry[2], known[0])].append(entry)
+    return [[(plate, name) for plate, name, _ in alike] for alike in groups.values() if len(alike) > 1]
 
 
-def _sample(path: Path) -> bytes:
-    with path.open("rb", buffering=0) as file:
-        file.seek(max(0, os.fstat(file.fileno()).st_size - _SAMPLE_BYTES) // 2)
-        return file.read(_SAMPLE_BYTES)
+def _sample(path: str, size: int) -> int:
+    with open(path, "rb", buffering=0) as file:
+        file.seek(max(0, size - _SAMPLE_BYTES) // 2)
+        return zlib.crc32(file.read(_SAMPLE_BYTES))
