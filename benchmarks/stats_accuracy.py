@@ -1,10 +1,12 @@
 """Calibration and power of the hit test, coverage of EC50 intervals, and the quality checks, on simulated plates."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import t as student
 
 from screening_assets import stats
 from screening_assets.simulate.scores import Arm, controls, simulate_scores, skewed
@@ -13,24 +15,52 @@ DRUG = Arm("drug")
 HALVED = np.log(0.5) / 0.15
 
 
-def p_values(
+def fitted(
     arms: Sequence[Arm], *, runs: int, seed: int = 0, plates: int = 1, repeats: int = 1, **options: Any
-) -> np.ndarray:
-    """The p-value of the treatment `drug` in each of `runs` independent experiments of `plates` plates."""
+) -> tuple[stats.Model, pd.DataFrame]:
+    """The model of `runs` independent studies of `plates` plates, each study a group, and their replicates."""
     rng = np.random.default_rng(seed)
     options = {"scores": 3, **options}
+    items = simulate_scores(arms, rng=rng, plates=runs * plates, **options)
+    if repeats > 1:
+        items = items.assign(specimen=items.index.astype(str)).loc[items.index.repeat(repeats)]
+        items["s0"] += rng.normal(0, 0.1, len(items))
     readouts = [stats.Readout(f"s{index}") for index in range(options["scores"])]
-    found = []
-    for start in range(0, runs, 500):
-        items = simulate_scores(arms, rng=rng, plates=min(500, runs - start) * plates, **options)
-        if repeats > 1:
-            items = items.assign(specimen=items.index.astype(str)).loc[items.index.repeat(repeats)]
-            items["s0"] += rng.normal(0, 0.1, len(items))
-        contrasts = stats.compare_plate(stats.summarise_replicates(items, readouts))
-        contrasts = contrasts[contrasts["treatment"] == "drug"]
-        run = contrasts["plate"].str[1:].astype(int) // plates
-        found.append(stats.combine_plates(contrasts.assign(group=run.astype(str)))["p_value"])
-    return np.concatenate(found)
+    replicates = in_groups(stats.summarise_replicates(items, readouts), plates)
+    return stats.fit_model(stats.compare_plate(replicates)), replicates
+
+
+def in_groups(replicates: pd.DataFrame, plates: int) -> pd.DataFrame:
+    """Make each run of `plates` plates a group."""
+    run = pd.factorize(replicates["plate"], sort=True)[0] // plates
+    return replicates.assign(group=np.array([f"{index:05}" for index in range(run.max() + 1)], object)[run])
+
+
+def p_values(model: stats.Model) -> tuple[np.ndarray, np.ndarray]:
+    """In each run, the p-value of the highest dose of the treatment `drug`, and of that treatment."""
+    conditions, treatments = (
+        tests[tests["treatment"] == "drug"] for tests in (stats.condition_tests(model), stats.treatment_tests(model))
+    )
+    return conditions.drop_duplicates("group", keep="last")["p_value"].to_numpy(), treatments["p_value"].to_numpy()
+
+
+def textbook_p_values(replicates: pd.DataFrame) -> np.ndarray:
+    """The highest dose against the control on `s0`, by the randomised-block ANOVA of each run's plate means."""
+    means = replicates[replicates["readout"] == "s0"].fillna({"dose": 0}).groupby(["group", "plate", "dose"])["score"]
+    table = means.mean().to_numpy().reshape(replicates["group"].nunique(), -1, replicates["dose"].nunique() + 1)
+    _, plates, conditions = table.shape
+    residuals = table - table.mean(1, keepdims=True) - table.mean(2, keepdims=True) + table.mean((1, 2), keepdims=True)
+    df = (plates - 1) * (conditions - 1)
+    error = np.sqrt(2 / plates * (residuals**2).sum((1, 2)) / df)
+    return 2 * student.sf(np.abs((table[..., -1] - table[..., 0]).mean(1)) / error, df)
+
+
+def six_doses(wells: int, top: float = 0) -> list[Arm]:
+    """Controls and a series whose shift is logistic in the dose, half in its middle and `top` at its end."""
+    doses = np.array([0.03, 0.1, 0.3, 1, 3, 10])
+    shape = 1 / (1 + (0.55 / doses) ** 2)
+    shifts = zip(doses, top * shape / shape[-1], strict=True)
+    return [controls(wells), *(Arm("drug", wells, shift, columns={"dose": dose}) for dose, shift in shifts)]
 
 
 def others(count: int, **options: Any) -> list[Arm]:
@@ -62,12 +92,34 @@ NULLS: dict[str, tuple[list[Arm], dict[str, Any]]] = {
     "1 dish against 1 on 3 plates": ([controls(1), Arm("drug", 1)], {**DISHES, "plates": 3}),
     "3 wells against 3 on 2 plates": ([controls(), DRUG], {"plates": 2}),
 }
-MISASSUMED = {
-    f"1 dish against 1 on {plates} plates, 25% between dishes but 10% assumed": (
-        [controls(1), Arm("drug", 1)],
-        {**DISHES, "items": 15, "plates": plates, "between": 0.25},
-    )
-    for plates in (3, 8)
+NULLS["1 dish against 1 on 8 plates, 25% between dishes"] = (
+    [controls(1), Arm("drug", 1)],
+    {**DISHES, "items": 15, "plates": 8, "between": 0.25},
+)
+for _what, _one, _three in (
+    ("one dose", [controls(1), Arm("drug", 1)], [controls(), DRUG]),
+    ("six doses", six_doses(1), six_doses(3)),
+):
+    for _share in (0, 0.25, 0.5):
+        NULLS[f"{_what}, a dish each on 3 plates, {_share:.0%} between dishes"] = (
+            _one,
+            {**DISHES, "items": 15, "plates": 3, "between": _share},
+        )
+    for _plates in (2, 3):
+        for _items in (1, 15):
+            NULLS[f"{_what}, 3 wells of {_items} on {_plates} plates, day-to-day SD 0.3"] = (
+                _three,
+                {"items": _items, "plates": _plates, "day_sd": 0.3},
+            )
+POWER: dict[str, tuple[list[Arm], dict[str, Any]]] = {
+    "0.6 SD; a dish each on 3 plates; no variance between dishes": (
+        six_doses(1, 0.6),
+        {**DISHES, "items": 15, "plates": 3, "between": 0, "scores": 1},
+    ),
+    "0.9 SD; a dish each on 6 plates; a quarter between dishes": (
+        six_doses(1, 0.9),
+        {**DISHES, "items": 15, "plates": 6, "between": 0.25, "scores": 1},
+    ),
 }
 HALVING = Arm("drug", shift=HALVED)
 EFFECTS: dict[str, tuple[list[Arm], dict[str, Any]]] = {
@@ -98,14 +150,23 @@ def dose_series(
 def ec50_fits(arms: Sequence[Arm], *, runs: int, seed: int = 0, plates: int = 1, **options: Any) -> pd.DataFrame:
     """The fit to `effect` in each of `runs` independent experiments."""
     items = simulate_scores(arms, rng=np.random.default_rng(seed), plates=runs * plates, scores=2, **options)
-    contrasts = stats.compare_plate(stats.summarise_replicates(items, [stats.Readout("s0"), stats.Readout("s1")]))
-    run = contrasts["plate"].str[1:].astype(int) // plates
-    return stats.fit_dose_response(contrasts.assign(group=run.astype(str))).query("readout == 'effect'")
+    replicates = stats.summarise_replicates(items, [stats.Readout("s0"), stats.Readout("s1")])
+    return stats.fit_dose_response(stats.compare_plate(in_groups(replicates, plates))).query("readout == 'effect'")
 
 
-def coverage(fits: pd.DataFrame, ec50: float) -> float:
-    """The share of fits that give an interval around `ec50`."""
-    return float(((fits["ec50_low"] <= ec50) & (ec50 <= fits["ec50_high"])).mean())
+def area_fits(left: float, *, runs: int, seed: int = 0, plates: int = 1, cv: float = 0.15) -> pd.DataFrame:
+    """Fits to areas that fall to the share `left` with an EC50 of 0.5 µM, in 3 wells at each of 8 doses."""
+    items = simulate_scores(dose_series(1, height=0), rng=np.random.default_rng(seed), plates=runs * plates)
+    dose = items["dose"].fillna(0)
+    items["log_area"] = np.log(1e5 * (left + (1 - left) / (1 + (dose / 0.5) ** 1.2))) + cv * items["s0"]
+    area = stats.Readout("log_area", measurement="area", transform="log", amount=True)
+    replicates = in_groups(stats.summarise_replicates(items, [area]), plates)
+    return stats.fit_dose_response(stats.compare_plate(replicates)).query("readout == 'log_area'")
+
+
+def coverage(fits: pd.DataFrame, truth: float, potency: str = "ec50") -> float:
+    """The share of fits that give an interval around `truth`."""
+    return float(((fits[f"{potency}_low"] <= truth) & (truth <= fits[f"{potency}_high"])).mean())
 
 
 SERIES: dict[str, tuple[list[Arm], dict[str, Any]]] = {
@@ -155,26 +216,52 @@ def failed_checks(items: pd.DataFrame, **options: Any) -> dict[str, str]:
 FAULTS = {"edge_effect": plant_edge, "row_column_effect": plant_row, "controls_agree": plant_swap}
 
 
-def main(runs: int = 4000) -> None:
-    """Print each figure beside its target."""
-    print(f"| No effect, {runs} runs | p < 0.05 (at most 7%) | p < 0.001 |\n|---|---|---|")
-    for name, (arms, options) in (NULLS | MISASSUMED).items():
-        p = p_values(arms, runs=runs, **options)
-        print(f"| {name} | {np.mean(p < 0.05):.1%} | {np.mean(p < 0.001):.2%} |", flush=True)
-    print("\n| Effect, 1000 runs | p < 0.05 |\n|---|---|")
+def calibration(runs: int) -> None:
+    """False positives."""
+    print(f"| No effect, {runs} runs | Condition: p < 0.05 | p < 0.001 | Treatment: p < 0.05 | p < 0.001 |")
+    for name, (arms, options) in NULLS.items():
+        rates = (f"{np.mean(p < 0.05):.1%} | {np.mean(p < 0.001):.2%}" for p in p_values(fitted(arms, runs=runs, **options)[0]))
+        print(f"| {name} | {' | '.join(rates)} |", flush=True)
+
+
+def power(runs: int) -> None:
+    """True positives."""
+    print(f"| Six doses, {runs} runs | Highest dose | The same by the textbook | Treatment |")
+    for name, (arms, options) in POWER.items():
+        model, replicates = fitted(arms, runs=runs, **options)
+        condition, treatment = p_values(model)
+        rates = (f"{np.mean(p < 0.05):.0%}" for p in (condition, textbook_p_values(replicates), treatment))
+        print(f"| {name} | {' | '.join(rates)} |", flush=True)
     for name, (arms, options) in EFFECTS.items():
-        print(f"| {name} | {np.mean(p_values(arms, runs=1000, **options) < 0.05):.0%} |", flush=True)
-    print("\n| Planted EC50, 500 runs | Inside its interval (at least 90%) |\n|---|---|")
+        print(f"| {name} | {np.mean(p_values(fitted(arms, runs=runs, **options)[0])[0] < 0.05):.0%} |", flush=True)
+
+
+def potency(runs: int) -> None:
+    """Planted EC50s and IC50s."""
+    runs //= 4
+    print(f"| Planted EC50, {runs} runs | Inside its interval | Bias | IC50 inside its interval |")
+    for left, cv, plates in ((0.7, 0.05, 1), (0.7, 0.15, 1), (0.2, 0.15, 1), (0.01, 0.15, 1), (0.01, 0.15, 3)):
+        fits = area_fits(left, runs=runs, cv=cv, plates=plates)
+        ic50 = f"{coverage(fits, 0.5 * (0.5 / (0.5 - left)) ** (1 / 1.2), 'ic50'):.1%}" if left < 0.5 else ""
+        print(
+            f"| leaves {left:.0%}, CV {cv:.0%}, {plates} plates; given in {fits['ec50'].notna().mean():.0%} "
+            f"| {coverage(fits.dropna(subset='ec50'), 0.5):.1%} | {np.exp(np.log(fits['ec50'] / 0.5).mean()) - 1:+.1%} | {ic50} |"
+        )
     for name, (arms, options) in SERIES.items():
-        print(f"| {name} | {coverage(ec50_fits(arms, runs=500, **options), 0.5):.1%} |", flush=True)
-    print(f"A flat series gets an EC50 in {ec50_fits(dose_series(1, height=0), runs=500)['ec50'].notna().mean():.1%}.")
-    plates = [screening_plate(seed) for seed in range(100)]
-    print(
-        f"\nClean plates that fail no check: {sum(not failed_checks(plate) for plate in plates)} of 100 (at least 90)."
-    )
+        print(f"| {name} | {coverage(ec50_fits(arms, runs=runs, **options), 0.5):.1%} |", flush=True)
+    print(f"A flat series gets an EC50 in {ec50_fits(dose_series(1, height=0), runs=runs)['ec50'].notna().mean():.1%}.")
+
+
+def quality(runs: int) -> None:
+    """The quality checks."""
+    plates = [screening_plate(seed) for seed in range(runs // 20)]
+    print(f"Clean plates that fail no check: {np.mean([not failed_checks(plate) for plate in plates]):.0%}.")
     for check, plant in FAULTS.items():
-        print(f"{check} finds its fault in {sum(check in failed_checks(plant(plate)) for plate in plates[:50])} of 50.")
+        found = [check in failed_checks(plant(plate)) for plate in plates[::2]]
+        print(f"{check} finds its fault in {np.mean(found):.0%}.")
 
 
 if __name__ == "__main__":
-    main()
+    for part in (calibration, power, potency, quality):
+        if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+            part(2000)

@@ -47,13 +47,15 @@ def simulate_scores(
     plates: int = 1,
     items: int | tuple[int, int] = 1,
     between: float = 0.1,
+    day_sd: float = 0,
     scores: int = 1,
     noise: Noise = normal,
     replicate: str = "well",
 ) -> pd.DataFrame:
     """Items with the scores `s0`, `s1`, ... of SD 1, a share `between` of whose variance is common to a replicate.
 
-    `items` per replicate is a number or a range. Wells fill a 384-well plate by rows. Each plate has its own offset.
+    `items` per replicate is a number or a range. Wells fill a 384-well plate by rows. Each plate has its own offset,
+    and each condition on it one with the SD `day_sd`.
     """
     layout = [arm for arm in arms for _ in range(arm.replicates)]
     slot = np.tile(np.arange(len(layout)), plates)
@@ -67,6 +69,9 @@ def simulate_scores(
     values *= np.array([arm.spread for arm in layout])[slot, None]
     values[:, 0] += np.array([arm.shift for arm in layout])[slot]
     values += rng.standard_normal((plates, scores))[plate]
+    if day_sd:
+        arm = np.repeat(np.arange(len(arms)), [arm.replicates for arm in arms])[slot]
+        values += rng.normal(0, day_sd, (plates, len(arms), scores))[plate, arm]
 
     names = [f"{chr(ord('A') + index // 24)}{index % 24 + 1:02}" for index in range(len(layout))]
     wells = pd.DataFrame([{"treatment": arm.treatment, **_MAP, **(arm.columns or {})} for arm in layout])

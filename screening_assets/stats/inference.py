@@ -13,6 +13,7 @@ from screening_assets.stats.variance import ENOUGH_DF, Pooled, satterthwaite
 
 PRIOR_DF = 2
 """The weight of the prior on a variance between experiments that has a single degree of freedom."""
+_PRIOR_SD = 0.5
 _SMALLEST_BULK = 10
 _MAD_EFFICIENCY = 0.37
 
@@ -92,9 +93,9 @@ def errors_of(
     across = _welch(both, components.interaction, arm, contrasts.least_experiment)
     error_df, interaction_df = components.error.common.df[arm], components.interaction.common.df[arm]
 
-    # Two experiments of one condition say next to nothing. The prior has them differ as much as two replicates do.
+    # Two experiments of one condition say next to nothing. The prior has them differ half as much as replicates.
     replicate = (components.between_replicates + mean(cells.family, cells.inverse_items, layout.n_families))[family]
-    prior = components.error.common.variance[arm] * (sampled.sum(axis=1) + replicate * daily.sum(axis=1))
+    prior = components.error.common.variance[arm] * (sampled.sum(axis=1) + _PRIOR_SD**2 * replicate * daily.sum(axis=1))
     moderated = Errors(
         variance=(PRIOR_DF * prior + across.variance) / (PRIOR_DF + 1),
         df=interaction_df + PRIOR_DF,

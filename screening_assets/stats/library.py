@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from screening_assets.ingest.wells import parse_well
 from screening_assets.stats.grouping import floats, group_codes, group_rows, mean, median, ratio, total
 from screening_assets.stats.positions import well_positions
 
@@ -30,9 +31,10 @@ def correct_positions(
     of_bulk = np.where(bulk, values, np.nan)
     centre = np.where(share, mean(plate, of_bulk, len(first))[plate], median(plate, of_bulk, len(first))[plate])
 
-    placed = total(plate, wells["replicate"].to_numpy() != "well", len(first))[plate] == 0
-    codes, names = pd.factorize(wells["replicate_id"].where(placed, "A01"))
-    rows, columns = (positions[codes] for positions in well_positions(names.to_numpy()))
+    codes, names = pd.factorize(wells["replicate_id"].where(wells["replicate"] == "well", ""))
+    names = np.array([parse_well(name) or "" for name in names], object)
+    placed = total(plate, (names == "")[codes], len(first))[plate] == 0
+    rows, columns = (positions[codes] for positions in well_positions(np.where(names == "", "A01", names)))
     polish = placed & ~share
     for label in (group_rows(wells, ["treatment"])[0], np.unique(floats(wells, "dose"), return_inverse=True)[1]):
         anywhere = _agreement(plate[bulk], 0 * rows[bulk], label[bulk], len(first))

@@ -42,7 +42,7 @@ def describe_methods(variances: pd.DataFrame, contrasts: pd.DataFrame) -> str:
         + ", and were never more significant than against the residual one" * bool((repeated & within).any())
         + ".": repeated.any(),
         "Where that had one degree of freedom, it was moderated (Smyth 2004) by a prior of two that experiments differ "
-        "as much as replicates.": ((variances["experiment_df"] == 1) & within).any(),
+        "half as much as replicates.": ((variances["experiment_df"] == 1) & within).any(),
         "Conditions in one experiment had two-sided t-tests against the residual mean square, which speak of that "
         "experiment alone.": (within & ~repeated).any(),
         "Mean squares were pooled over the comparator, the treatment's own doses and the conditions that did not "

@@ -32,7 +32,7 @@ LINE_SD = 1.5
 MOST_FLAGGED = 0.2
 MOST_EMPTY = 0.25
 
-_WITHDRAWN = ("excluded", "other_channel", "other_plane")
+_WITHDRAWN = ("excluded", "copy", "renamed", "other_channel", "other_plane")
 _ROUTINE = ("border", "on_border", "debris")
 """Every field of cells has these, so they say nothing on the plate."""
 _FEWEST_UNREPLICATED = 50

@@ -187,7 +187,8 @@ def pool(
     common = quiet + residuals.added(np.where(joins, series, -1))[series]
     whole = residuals.base + residuals.added(np.where(joins, family, -1))[:n_families]
     others = whole[family] - common
-    common += others.only((common.df < ENOUGH_DF) & ~others.unlike(common, _UNLIKE_RESPONDERS))
+    at_hand = common + own.only(~(in_base | joins))
+    common += others.only((at_hand.df < ENOUGH_DF) & ~others.unlike(at_hand, _UNLIKE_RESPONDERS))
     rest = common - own.only(in_base | joins)
     return Pooled(common, own, rest, own.exceeds(rest, _ERRATIC), residuals.base, whole)
 
