@@ -1,6 +1,7 @@
 """Calibration and sensitivity of the cell assay's hit test: `python -m benchmarks.cell_accuracy`."""
 
 import os
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations, islice
 from pathlib import Path
@@ -23,8 +24,8 @@ def plates(conditions: Sequence[Condition], runs: int, noise: Noise | None = Non
 
 
 def effects_of(experiments: Iterable[pd.DataFrame]) -> pd.DataFrame:
-    """The effect of each plate's one treatment."""
-    contrasts = [focus.score_plate(cells).contrasts.assign(treatment=str(i)) for i, cells in enumerate(experiments)]
+    """The effect of each plate's one treatment, each plate being a group with a model of its own."""
+    contrasts = [focus.score_plate(cells).contrasts.assign(group=f"{i:05}") for i, cells in enumerate(experiments)]
     return focus.estimate_effects(pd.concat(contrasts))[0]
 
 
@@ -82,18 +83,20 @@ def negative_splits(data: Path, treated: int, *, every: int = 1) -> Iterator[pd.
             yield plate.assign(role=role, treatment=role)
 
 
-def main() -> None:
-    """Print each figure beside its target."""
+def calibration() -> None:
+    """False positives."""
     for control_wells, wells in ((12, 1), (12, 3), (12, 6), (3, 1), (3, 3), (4, 6), (2, 2), (1, 1)):
-        rate = share_significant(plates([controls(control_wells), Condition("drug", wells)], 1000, ROUGH))
+        rate = share_significant(plates([controls(control_wells), Condition("drug", wells)], 400, ROUGH))
         print(f"No effect, {wells} against {control_wells} wells: p < 0.05 in {rate:.1%} (at most 7%)", flush=True)
-    for responders in (0.02, 0.05, 0.1, 0.15, 0.2):
-        design = [controls(), Condition("drug", responders=responders)]
-        effects, ordinary = effects_of(plates(design, 300)), share_found_by_well_means(plates(design, 300))
-        covered = (effects["responding_low"] <= responders) & (responders <= effects["responding_high"])
+
+
+def power() -> None:
+    """Few responders, and the paper's blind spots."""
+    for responders in (0.02, 0.05, 0.1):
+        experiments = list(plates([controls(), Condition("drug", responders=responders)], 150))
         print(
-            f"{responders:.0%} responders: found in {(effects['p_value'] < 0.05).mean():.0%} (90% or more from 5% up), "
-            f"by well means in {ordinary:.0%}; the fraction's interval holds the truth in {covered.mean():.0%}",
+            f"{responders:.0%} responders: found in {share_significant(experiments):.0%} (95% or more from 5% up), "
+            f"by well means in {share_found_by_well_means(experiments):.0%}",
             flush=True,
         )
     for what, drug in {
@@ -101,18 +104,42 @@ def main() -> None:
         "Cells become 20% more alike": Condition("drug", spread=0.8),
         "Half the cells die": Condition("drug", survival=0.5),
     }.items():
-        print(f"{what}: found in {share_significant(plates([controls(), drug], 200, Noise(count_sd=0.15))):.0%}")
-    if folder := os.environ.get("SCREENING_TEST_DATA"):
-        hits = screen_hits(Path(folder))
-        named = hits[hits.index.str.fullmatch("LMNA|LMNB1|SYNE2|killer|siNEG .*")].to_dict()
-        print(f"siRNA screen: {hits.sum()} of {len(hits)} treatments are hits (under 15%); {named}")
-        for wells in (1, 2, 3, 4):
-            rate = share_significant(negative_splits(Path(folder), wells))
-            print(f"Real negative wells, {wells} against {8 - wells}: p < 0.05 in {rate:.1%} (at most 10%)")
-        for wells in (3, 4):
-            accuracy = classifier_accuracy(negative_splits(Path(folder), wells))
-            print(f"Classifier on those splits, {wells} against {8 - wells}: {accuracy:.1%} (chance is 50%)")
+        print(f"{what}: found in {share_significant(plates([controls(), drug], 50, Noise(count_sd=0.15))):.0%}")
+
+
+def responses(runs: int = 100) -> None:
+    """A shift of all cells against a sub-population, in normal features and in skewed ones."""
+    for noise in (Noise(), Noise(skew=0.5)):
+        for share, shift in ((1, 0.7), (1, 1.2), (1, 2.5), (0.1, 2.5), (0.3, 2.5), (0.5, 2.5)):
+            drug = Condition("drug", responders=share, shift=shift, directions=[0])
+            effects = effects_of(plates([controls(), drug], runs, noise))
+            effects = effects[effects["response"].notna()]
+            right = effects["response"] == ("all cells" if share == 1 else "sub-population")
+            line = f"Skew {noise.skew}: {share:.0%} move {shift} SD. Significant in {len(effects) / runs:.0%}; of those, told in {right.mean():.0%}"
+            if share < 1:
+                found = effects[right]
+                error = found["responding_fraction"] - share
+                covered = (found["responding_low"] <= share) & (share <= found["responding_high"])
+                line += f"; bias {error.mean():+.3f}, within 0.05 in {(error.abs() <= 0.05).mean():.0%}, covered in {covered.mean():.0%}"
+            print(line, flush=True)
+
+
+def real_screen() -> None:
+    """The siRNA screen, and its negative wells split against each other."""
+    if not (folder := os.environ.get("SCREENING_TEST_DATA")):
+        return
+    hits = screen_hits(Path(folder))
+    named = hits[hits.index.str.fullmatch("LMNA|LMNB1|SYNE2|killer|siNEG .*")].to_dict()
+    print(f"siRNA screen: {hits.sum()} of {len(hits)} treatments are hits (under 15%); {named}")
+    for wells in (1, 2, 3, 4):
+        rate = share_significant(negative_splits(Path(folder), wells))
+        print(f"Real negative wells, {wells} against {8 - wells}: p < 0.05 in {rate:.1%} (at most 10%)")
+    for wells in (3, 4):
+        accuracy = classifier_accuracy(negative_splits(Path(folder), wells))
+        print(f"Classifier on those splits, {wells} against {8 - wells}: {accuracy:.1%} (chance is 50%)")
 
 
 if __name__ == "__main__":
-    main()
+    for part in (calibration, power, responses, real_screen):
+        if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+            part()

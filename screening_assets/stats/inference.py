@@ -188,6 +188,9 @@ def against_the_bulk(
         return kept + on_library**2 * np.maximum(spread - np.where(np.isfinite(variance), typical, 0), 0)
 
     df = np.minimum(_MAD_EFFICIENCY * count[family], cap)
-    own_df = np.where(errors.variance > 1.001 * errors.null_variance, np.fmin(errors.df, df), df)
-    found = Errors(rescaled(errors.variance), own_df, errors.least, rescaled(errors.null_variance), df)
+    variance, null_variance = rescaled(errors.variance), rescaled(errors.null_variance)
+    # Only an erratic condition's excess over the others rests on its own few degrees of freedom.
+    excess = np.nan_to_num(np.maximum(variance - null_variance, 0))
+    own_df = np.where(excess > 0, np.fmin(satterthwaite(null_variance, df, excess, errors.df), df), df)
+    found = Errors(variance, own_df, errors.least, null_variance, df)
     return found.where(np.isfinite(spread), errors), spread

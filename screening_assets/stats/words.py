@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from screening_assets.ingest.doses import MICROMOLAR, known_unit
+from screening_assets.stats.effects import SIGNIFICANT
 
 _PLURALS = {"dish": "dishes"}
 
@@ -58,6 +59,9 @@ def describe_change(change: Mapping[str, Any]) -> str:
     else:
         said, limits = f"{change['measurement']} {_signed(percent)}%", [_signed(end) for end in ends]
     interval = f" ({limits[0]} to {limits[1]})" if all(abs(end) < 1e6 for end in ends) else ""
+    if change["p_value"] <= SIGNIFICANT and ends[0] < 0 < ends[1]:
+        # It is significant by its least changed well or experiment, but too erratic for its mean to be bounded.
+        interval = " (variably)"
     return f"{said}{interval}, {against}"
 
 

@@ -106,7 +106,8 @@ def _model(assay: str, scored: str) -> Recipe:
     @asset(assay, "study", reads=["plate_map", scored], settings=SCORING_KEYS)
     def model(step: Step) -> Output:
         """One mixed model for all plates: how much wells and experiments vary, and what each condition changed."""
-        fitted = stats.fit_model(step.read(step.table("contrasts")))
+        contrasts = step.read(step.table("contrasts"))
+        fitted = stats.fit_model(contrasts.assign(outdated=contrasts["plate"].isin(step.outdated())))
         maps = [step.notes("plate_map", plate) for plate in step.names("plate_map")]
         combinations: dict[str, dict[str, str]] = {}
         for notes in maps:
