@@ -12,6 +12,8 @@ from screening_assets.stats.variance import ENOUGH_DF, Pooled, Spread, TwoWay, p
 
 _RESPONDS = 0.005
 """A condition responds if it differs from its comparator at this p, corrected for the number of readouts."""
+_ENOUGH_ACROSS = 12
+"""Experiments are few, and a drug that works seldom varies less between them than one that does not."""
 _QUIETEST = 1 / 4
 """In looking for responders, the comparator's variance may stand in for the typical one down to this share of it."""
 
@@ -63,10 +65,9 @@ def estimate_components(layout: Layout, tested: np.ndarray) -> Components:
     error, interaction = _error(layout, between), _interaction(layout, experiments, variance, none)
     responds = _responders(layout, experiments, error, interaction, tested)
 
-    def pooled(table: TwoWay) -> Pooled:
-        return pool(
-            table.residuals, family=layout.family, series=layout.series, responds=responds, is_comparator=is_comparator
-        )
+    def pooled(table: TwoWay, enough_df: float = ENOUGH_DF) -> Pooled:
+        arms = {"family": layout.family, "series": layout.series, "is_comparator": is_comparator}
+        return pool(table.residuals, responds=responds, enough_df=enough_df, **arms)
 
     def unless_few(first: Spread, second: Spread) -> Spread:
         enough = first.df >= np.minimum(second.df, ENOUGH_DF)
@@ -75,7 +76,7 @@ def estimate_components(layout: Layout, tested: np.ndarray) -> Components:
     item_df = np.where(np.isfinite(cells.item_variance), cells.n_items - cells.n, 0)
     per_cell = Spread(np.nan_to_num(cells.item_variance) * item_df, item_df)
     items = per_cell.only(~responds[cells.arm]).summed(cells.family, size)
-    by_error, by_interaction = pooled(error), pooled(interaction)
+    by_error, by_interaction = pooled(error), pooled(interaction, _ENOUGH_ACROSS)
     seen = unless_few(unless_few(by_error.quiet, by_error.whole), by_interaction.whole)
     typical = USUAL_RATIO + mean(cells.family, np.where(responds[cells.arm], np.nan, cells.inverse_items), size)
     moments = USUAL_RATIO + (ratio(seen.variance, items.variance) - 1) * typical
@@ -84,13 +85,13 @@ def estimate_components(layout: Layout, tested: np.ndarray) -> Components:
         variance = cells.variance(between)
         experiments = _by_experiment(layout, variance)
         by_error = pooled(_error(layout, between))
-        by_interaction = pooled(interaction := _interaction(layout, experiments, variance, none))
+        by_interaction = pooled(interaction := _interaction(layout, experiments, variance, none), _ENOUGH_ACROSS)
 
     excess = ratio(by_interaction.whole.variance, by_error.whole.variance) - 1
     usual = mean(layout.family[interaction.arm], 1 / interaction.weight, size)
     between_experiments = np.maximum(np.nan_to_num(excess * usual), 0)
     if between_experiments.any():
-        by_interaction = pooled(_interaction(layout, experiments, variance, between_experiments))
+        by_interaction = pooled(_interaction(layout, experiments, variance, between_experiments), _ENOUGH_ACROSS)
     return Components(
         cell_variance=variance,
         between_replicates=between,

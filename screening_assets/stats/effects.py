@@ -35,9 +35,12 @@ def readout_effects(model: Model) -> pd.DataFrame:
     """A row per condition and readout, with the `difference`, its 95% interval, and its `shift` in SDs."""
     estimates = model.estimates
     margin = scipy.special.stdtrit(estimates["df"], 1 - SIGNIFICANT / 2) * estimates["se"]
+    # An erratic condition can be significant by its least moved replicate, which settles the side that it is on.
+    difference, significant = estimates["difference"], estimates["p_value"] <= SIGNIFICANT
+    rose, fell = significant & (difference > 0), significant & (difference < 0)
     return estimates[[*CONDITION, "readout", "weight", "n", "difference"]].assign(
-        low=estimates["difference"] - margin,
-        high=estimates["difference"] + margin,
+        low=np.where(rose, np.maximum(difference - margin, 0), difference - margin),
+        high=np.where(fell, np.minimum(difference + margin, 0), difference + margin),
         shift=ratio(floats(estimates, "difference"), floats(estimates, "scale")),
         p_value=estimates["p_value"],
         bulk_z=estimates["bulk_z"],
@@ -123,11 +126,11 @@ def treatment_tests(model: Model) -> pd.DataFrame:
     seeding = np.where(combined(treatment, len(first), before) <= _AT_START, UNEVEN, None)
     seeding[combined(treatment, len(first), before & is_trend) <= _AT_START] = ACTED_ALREADY
     seeding[total(treatment, at_start, len(first)) == 0] = None
-    positive = total(treatment, conditions["role"].to_numpy() == "positive", len(first)) > 0
+    sample = total(treatment, conditions["role"].to_numpy() == "sample", len(first)) > 0
     found = pd.DataFrame(
         {
             **{name: conditions[name].to_numpy()[first] for name in ("treatment", "group")},
-            "role": np.where(positive, "positive", conditions["role"].to_numpy()[first]),
+            "role": np.where(sample, "sample", conditions["role"].to_numpy()[first]),
             "p_value": p_value,
             "time_h": floats(conditions, "time_h")[scans[chosen]],
             "reason": np.array(

@@ -17,6 +17,9 @@ Row = dict[str, Any]
 
 _KEY = ["treatment", "group"]
 _MOST_QUOTED = 3
+_AMOUNTS_COUNT = 3
+_RATIO_OF_ONE_SD = 0.03
+"""Ranks a measurement that has no true zero, and so no ratio, among those that have."""
 _NEARLY_AS_LARGE = 0.8
 """The highest dose is the one described, unless its effect is under this share of the largest."""
 _POTENCY = ("ec50", "ec50_low", "ec50_high", "ic50")
@@ -80,7 +83,8 @@ def _describe(test: Row, conditions: list[Row], changes: list[Row], fits: list[R
     at_time = [row for row in conditions if fold(row["time_h"]) == fold(test["time_h"])] or conditions
     condition = _to_describe(at_time, {change["position"] for change in changes}, test["hit"])
     own = [change for change in changes if change["position"] == condition["position"]]
-    quoted = _largest(own, condition["readout"]) if test["hit"] else _amounts(own)[:1]
+    clearest = [change for change in own if change["readout"] == condition["readout"]]
+    quoted = _largest(own) or clearest if test["hit"] else (_largest(own) or _amounts(own) or clearest or own)[:1]
     fit = _potency(quoted, fits) if test["hit"] or untested else None
     lead = next((row for row in [*quoted, *own] if fit is None or row["readout"] == fit["fitted_readout"]), None)
     lead = lead or next(iter(quoted), None)
@@ -133,21 +137,25 @@ def _amounts(changes: list[Row]) -> list[Row]:
     return sorted(amounts, key=lambda row: row["transform"] == "share")
 
 
-def _largest(changes: list[Row], clearest: str) -> list[Row]:
-    """Up to three significant changes: the amounts that changed most, then the others by weight and shift."""
+def _largest(changes: list[Row]) -> list[Row]:
+    """Up to three changes that are significant among the condition's, the most important first."""
     tested = sorted((row for row in changes if row["p_value"] >= 0), key=lambda row: row["p_value"])
     passing = [at for at, row in enumerate(tested, 1) if row["p_value"] <= SIGNIFICANT * at / len(tested)]
-    significant = tested[: max(passing, default=0)] or [row for row in changes if row["readout"] == clearest]
-
-    def importance(row: Row) -> tuple[bool, float, float]:
-        if row["amount"]:
-            return True, 0, abs(np.nan_to_num(row["change_percent"]))
-        return False, row["weight"], abs(np.nan_to_num(row["shift"]))
-
     distinct: dict[str, Row] = {}
-    for row in sorted(significant, key=importance, reverse=True):
+    for row in sorted(tested[: max(passing, default=0)], key=_importance, reverse=True):
         distinct.setdefault(row["readout"] if pd.isna(row["wording"]) else row["wording"], row)
     return list(distinct.values())[:_MOST_QUOTED]
+
+
+def _importance(change: Row) -> float:
+    """The size of the log ratio, counting for more in what the assay's test weighs more, and in an amount."""
+    if change["transform"] == "share":
+        size = change["treated"] - change["control"]
+    elif np.isnan(change["change_percent"]):
+        size = _RATIO_OF_ONE_SD * np.nan_to_num(change["shift"])
+    else:
+        size = np.log(max(1 + change["change_percent"] / 100, 0.01))
+    return abs(size) * (1 + change["weight"]) * (_AMOUNTS_COUNT if change["amount"] else 1)
 
 
 def _potency(quoted: list[Row], fits: list[Row]) -> Row | None:

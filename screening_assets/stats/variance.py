@@ -14,7 +14,7 @@ import scipy
 from screening_assets.stats.grouping import beyond_rounding, mean, median, ratio, total
 
 ENOUGH_DF = 4
-"""With fewer degrees of freedom than this, other treatments are pooled even if they responded."""
+"""A variance with fewer degrees of freedom than this is too uncertain to stand alone."""
 
 # Tail probabilities of F tests.
 _OUTLIER = 0.001
@@ -170,8 +170,12 @@ def pool(
     series: np.ndarray,
     responds: np.ndarray,
     is_comparator: np.ndarray,
+    enough_df: float,
 ) -> Pooled:
-    """Pool the mean squares for each arm, as the module says."""
+    """Pool the mean squares for each arm, as the module says.
+
+    Where that leaves under `enough_df` degrees of freedom, the other responders join, unless their variance differs.
+    """
     in_base = ~responds
     residuals = residuals_from(in_base)
     own, n_families = residuals.of_each_arm(in_base), len(residuals.base.df)
@@ -188,7 +192,7 @@ def pool(
     whole = residuals.base + residuals.added(np.where(joins, family, -1))[:n_families]
     others = whole[family] - common
     at_hand = common + own.only(~(in_base | joins))
-    common += others.only((at_hand.df < ENOUGH_DF) & ~others.unlike(at_hand, _UNLIKE_RESPONDERS))
+    common += others.only((at_hand.df < enough_df) & ~others.unlike(at_hand, _UNLIKE_RESPONDERS))
     rest = common - own.only(in_base | joins)
     return Pooled(common, own, rest, own.exceeds(rest, _ERRATIC), residuals.base, whole)
 

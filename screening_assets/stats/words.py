@@ -7,7 +7,6 @@ from typing import Any
 import pandas as pd
 
 from screening_assets.ingest.doses import MICROMOLAR, known_unit
-from screening_assets.stats.effects import SIGNIFICANT
 
 _PLURALS = {"dish": "dishes"}
 
@@ -28,13 +27,14 @@ def dose_text(dose: float, unit: str | None, typed: str | None = None, *, digits
     """A stored dose with its unit. A molar one is given in the unit that was `typed`, where that is known."""
     if unit == MICROMOLAR and isinstance(typed, str) and (known := known_unit(typed)) and known[0] == unit:
         dose, unit = dose / known[1], typed
-    return number(dose, digits) + ("" if pd.isna(unit) else f" {unit}")
+    return number(dose, digits) + ("" if pd.isna(unit) else unit if unit == "%" else f" {unit}")
 
 
-def _signed(percent: float) -> str:
-    # A remnant of 0.4% is not nothing.
-    digits = 1 if 0.05 <= abs(percent) < 3 or -99.95 < percent < -98 else 0
-    return f"{percent:+z,.{digits}f}".replace("-", "−")
+def _percents(values: list[float], *, sign: str = "+") -> list[str]:
+    """A change and its limits, with a decimal where whole numbers would hide a small change or a small remnant."""
+    digits = int(0 < abs(values[0]) < 3 or 98 < -values[0] < 100)
+    texts = [f"{value:{sign}z,.{digits}f}".replace("-", "−") for value in values]
+    return [text if text.strip("+0.") else "0" for text in texts]
 
 
 def describe_change(change: Mapping[str, Any]) -> str:
@@ -43,25 +43,24 @@ def describe_change(change: Mapping[str, Any]) -> str:
     is_share, unit = change["transform"] == "share", change["measurement_unit"]
     digits = next((digits for digits in (3, 4) if number(treated, digits) != number(control, digits)), 3)
     levels = [f"{level:.0%}" if is_share else number(level, digits) for level in (treated, control)]
-    levels[0] += "" if pd.isna(unit) else f" {unit}"
+    if not pd.isna(unit):
+        levels = [f"{level}%" for level in levels] if unit == "%" else [f"{levels[0]} {unit}", levels[1]]
     words = "" if pd.isna(change["wording"]) else change["wording"].split("|")[int(treated < control)]
     against, ends = " against ".join(levels), [change["change_low"], change["change_high"]]
-    relative = "{percent}" in words or "{fold}" in words
-    if words and not relative:
-        return words.format(treated=levels[0], control=levels[1])
+    if words and "{percent}" not in words and "{fold}" not in words:
+        return words.replace("{treated}", levels[0]).replace("{control}", levels[1])
     if math.isnan(percent):
         return f"{change['measurement']} {against}"
     if "{fold}" in words:
-        said, limits = words.format(fold=number(1 + percent / 100, 2)), [number(1 + end / 100, 2) for end in ends]
+        fold, *limits = (number(1 + each / 100, 3 if abs(percent) < 10 else 2) for each in (percent, *ends))
+        said = words.replace("{fold}", fold)
     elif words:
-        said = words.format(percent=_signed(abs(percent))[1:] + "%")
-        limits = [_signed(end).lstrip("+") for end in sorted(math.copysign(1, percent) * end for end in ends)]
+        size, *limits = _percents([abs(percent), *sorted(math.copysign(1, percent) * end for end in ends)], sign="")
+        said = words.replace("{percent}", f"{size}%")
     else:
-        said, limits = f"{change['measurement']} {_signed(percent)}%", [_signed(end) for end in ends]
+        size, *limits = _percents([percent, *ends])
+        said = f"{change['measurement']} {size}%"
     interval = f" ({limits[0]} to {limits[1]})" if all(abs(end) < 1e6 for end in ends) else ""
-    if change["p_value"] <= SIGNIFICANT and ends[0] < 0 < ends[1]:
-        # It is significant by its least changed well or experiment, but too erratic for its mean to be bounded.
-        interval = " (variably)"
     return f"{said}{interval}, {against}"
 
 

@@ -52,9 +52,10 @@ class AssaySettings(Section):
         0.1, ge=0, lt=1, description="The share of variance between dishes, assumed where nothing is replicated."
     )
     baseline: bool = Field(True, description="Compare wells and specimens by their change since a scan at time 0.")
-    growth_baseline: Literal["own", "controls"] = Field(
+    growth_baseline: Literal["own", "replicated", "controls"] = Field(
         "own",
-        description="What growth is counted from: each well's own first scan, or the controls' mean at that scan.",
+        description="Whose size at time 0 growth is counted from. `replicated`: the well's own where its plate has the "
+        "condition twice or more, else the controls'.",
     )
     plates: dict[str, dict[str, Any]] = Field({}, description="Input settings for the plates that match a glob.")
 
