@@ -18,12 +18,14 @@ _BINS = np.arange(-16, 32, _STEP)
 _SMOOTHING_SD = 0.25
 _DISTANCES = np.concatenate([np.arange(1.5, 6, _STEP), np.arange(6, 30, 0.5)])
 """How far a sub-population may lie, in SDs. Any nearer, and it cannot be told from a small shift of all cells."""
-_WIDER, _COST_OF_WIDER = 1.5, 2.5
-"""Responders may also be this much more varied, if that gains this much log likelihood."""
+_WIDER = 1.5
+"""Responders may also be this much more varied."""
+_WIDER_AS_EVIDENCE, _WIDER_AS_FRACTION = 2.5, 25
+"""What that costs in log likelihood. Wider responders take in unmoved cells, so a fraction needs far more proof."""
 _OFFSETS = np.linspace(-2.5, 2.5, 7)
 _STRETCHES = np.geomspace(0.5, 3, 25)
 _MOST_CELLS = 6000
-_TURNS = 3
+_TURNS = 6
 
 
 class Mixture(NamedTuple):
@@ -70,14 +72,14 @@ class Reference:
         moved = np.array([at(offsets + distances, stretch) for stretch in (1, _WIDER)])
         share, variance = _best_shares(usual, moved, counts)
         mixed = np.log(usual + share[..., None] * (moved - usual)) @ counts - _OFFSETS**2 / 2
-        mixed[1] -= _COST_OF_WIDER
+        is_wider = np.array([0, 1])[:, None, None]
 
         centres = np.median(along) - np.median(self._cells @ direction) + np.linspace(-0.6, 0.6, 25)
         shifted = np.log(at(centres[:, None, None], _STRETCHES[:, None])) @ counts
-        weight = scipy.special.softmax(mixed)
+        weight = scipy.special.softmax(mixed - _WIDER_AS_FRACTION * is_wider)
         fraction = np.sum(weight * share)
         se = np.sqrt(np.sum(weight * (variance + (share - fraction) ** 2)))
-        return Mixture(float(fraction), float(se), float(mixed.max() - shifted.max()))
+        return Mixture(float(fraction), float(se), float((mixed - _WIDER_AS_EVIDENCE * is_wider).max() - shifted.max()))
 
     def _direction(self, treated: np.ndarray) -> np.ndarray:
         """The change of the mean, sharpened by looking at the cells that lie furthest along it."""

@@ -74,7 +74,7 @@ def summarise_plate(
     if "intensity_mean" in items and not items["intensity_mean"].astype(float).max() > _BRIGHTEST:
         # A logarithm would magnify the camera's offset in spheroids that are nearly black.
         scored = scored.assign(**{"darkness": 1 - items["intensity_mean"].astype(float)} | dict(items[list(further)]))
-        optional.append(stats.Readout("darkness", measurement="darkness"))
+        optional.append(stats.Readout("darkness", 0.5, measurement="darkness"))
     readouts += [
         each
         for each in optional

@@ -1,5 +1,7 @@
 """Each condition beside its comparator on one plate: all that the model needs to know of their replicates."""
 
+from difflib import get_close_matches
+
 import numpy as np
 import pandas as pd
 
@@ -7,7 +9,6 @@ from screening_assets.stats.baseline import first_scans, subtract_baselines
 from screening_assets.stats.design import CONTROLS, SAMPLES, Design, read_design
 from screening_assets.stats.grouping import (
     CONDITION,
-    MAD_TO_SD,  # noqa: F401
     beyond_rounding,
     floats,
     group_rows,
@@ -115,9 +116,10 @@ def _side_by_side(replicates: pd.DataFrame, design: Design, *, baseline: bool) -
 
 
 def _unlike(protocol: str | None, others: np.ndarray) -> str:
-    if theirs := sorted({str(other) for other in others if not pd.isna(other)} - {protocol}):
+    theirs = sorted({str(other) for other in others if not pd.isna(other)} - {protocol})
+    if nearest := get_close_matches(str(protocol), theirs, n=1, cutoff=0):
         return (
-            f"It was measured with another protocol ({protocol}) than what it is compared with ({'; '.join(theirs)}), "
+            f"It was measured with another protocol ({protocol}) than what it is compared with ({nearest[0]}), "
             "which alone could make them differ."
         )
     return "What it is compared with is not in the same experiment."

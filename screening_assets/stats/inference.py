@@ -64,11 +64,14 @@ class Contrasts:
     difference: np.ndarray
     arm: np.ndarray
     """An arm of each one's treatment."""
-    repeated: np.ndarray
-    """Whether it spans several experiments."""
+    n_experiments: np.ndarray
     least_replicate: np.ndarray
     least_experiment: np.ndarray
     """The difference of the least moved replicate, and experiment. 0 if they lie on both sides."""
+
+    @property
+    def repeated(self) -> np.ndarray:
+        return self.n_experiments > 1
 
 
 def tails(layout: Layout, weights: sparse.csr_array, tail_df: float) -> np.ndarray:

@@ -115,6 +115,10 @@ def lay_out(contrasts: pd.DataFrame, *, each_plate: bool = False) -> Layout:
     scored, matched = floats(contrasts, "n") > 0, floats(contrasts, "n_comparator") > 0
     reason = contrasts["reason"].to_numpy(object, copy=True)
     lacking = (reason == NO_CONTROLS) & scored
+    if lacking.any():
+        # Other plates' controls are a last resort, since the variance between plates would blunt a sound test.
+        together = keyed(test + 1, experiment)
+        lacking &= total(together, matched & scored, 0)[together] == 0
     reason[matched] = None
     reason[~matched & pd.isna(reason)] = "Nothing usable was measured in what this condition is compared with."
     reason[~scored & (matched | pd.isna(contrasts["reason"]).to_numpy())] = (
