@@ -115,12 +115,14 @@ def responses(runs: int = 100) -> None:
             effects = effects_of(plates([controls(), drug], runs, noise))
             effects = effects[effects["response"].notna()]
             right = effects["response"] == ("all cells" if share == 1 else "sub-population")
-            line = f"Skew {noise.skew}: {share:.0%} move {shift} SD. Significant in {len(effects) / runs:.0%}; of those, told in {right.mean():.0%}"
+            line = f"Skew {noise.skew}: {share:.0%} move {shift} SD. Significant in {len(effects) / runs:.0%}"
+            line += f"; of those, told in {right.mean():.0%}"
             if share < 1:
                 found = effects[right]
                 error = found["responding_fraction"] - share
                 covered = (found["responding_low"] <= share) & (share <= found["responding_high"])
-                line += f"; bias {error.mean():+.3f}, within 0.05 in {(error.abs() <= 0.05).mean():.0%}, covered in {covered.mean():.0%}"
+                line += f"; bias {error.mean():+.3f}, within 0.05 in {(error.abs() <= 0.05).mean():.0%}"
+                line += f", inside its interval in {covered.mean():.0%}"
             print(line, flush=True)
 
 

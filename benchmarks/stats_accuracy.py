@@ -220,7 +220,10 @@ def calibration(runs: int) -> None:
     """False positives."""
     print(f"| No effect, {runs} runs | Condition: p < 0.05 | p < 0.001 | Treatment: p < 0.05 | p < 0.001 |")
     for name, (arms, options) in NULLS.items():
-        rates = (f"{np.mean(p < 0.05):.1%} | {np.mean(p < 0.001):.2%}" for p in p_values(fitted(arms, runs=runs, **options)[0]))
+        rates = (
+            f"{np.mean(p < 0.05):.1%} | {np.mean(p < 0.001):.2%}"
+            for p in p_values(fitted(arms, runs=runs, **options)[0])
+        )
         print(f"| {name} | {' | '.join(rates)} |", flush=True)
 
 
@@ -243,9 +246,10 @@ def potency(runs: int) -> None:
     for left, cv, plates in ((0.7, 0.05, 1), (0.7, 0.15, 1), (0.2, 0.15, 1), (0.01, 0.15, 1), (0.01, 0.15, 3)):
         fits = area_fits(left, runs=runs, cv=cv, plates=plates)
         ic50 = f"{coverage(fits, 0.5 * (0.5 / (0.5 - left)) ** (1 / 1.2), 'ic50'):.1%}" if left < 0.5 else ""
+        inside, bias = coverage(fits.dropna(subset="ec50"), 0.5), np.exp(np.log(fits["ec50"] / 0.5).mean()) - 1
         print(
             f"| leaves {left:.0%}, CV {cv:.0%}, {plates} plates; given in {fits['ec50'].notna().mean():.0%} "
-            f"| {coverage(fits.dropna(subset='ec50'), 0.5):.1%} | {np.exp(np.log(fits['ec50'] / 0.5).mean()) - 1:+.1%} | {ic50} |"
+            f"| {inside:.1%} | {bias:+.1%} | {ic50} |"
         )
     for name, (arms, options) in SERIES.items():
         print(f"| {name} | {coverage(ec50_fits(arms, runs=runs, **options), 0.5):.1%} |", flush=True)

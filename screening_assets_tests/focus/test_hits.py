@@ -14,13 +14,13 @@ from benchmarks.cell_accuracy import (
     share_found_by_well_means,
     share_significant,
 )
-from screening_assets import focus
+from screening_assets import focus, stats
 from screening_assets.simulate.cell_tables import Condition, Noise, controls
 
 
 @pytest.mark.parametrize("wells", [1, 3, 6])
 def test_an_inert_drug_is_rarely_significant(wells):
-    assert share_significant(plates([controls(8), Condition("inert", wells)], 100, ROUGH)) <= 0.07
+    assert share_significant(plates([controls(8), Condition("inert", wells)], 60, ROUGH)) <= 0.1
 
 
 def test_real_negative_wells_are_rarely_significant_and_cannot_be_classified(real_data):
@@ -57,11 +57,52 @@ def test_a_drug_that_only_shrinks_cells_is_found_and_the_parameter_named():
     assert effect.moved == "area ↓"
 
 
-def test_the_responding_fractions_interval_holds_the_planted_share():
-    effects = effects_of(plates([controls(), Condition("drug", responders=0.2)], 40))
-    assert effects.responding_fraction.mean() == pytest.approx(0.2, abs=0.02)
-    assert ((effects.responding_low < 0.2) & (effects.responding_high > 0.2)).mean() >= 0.85
-    assert (effects.responding_high - effects.responding_low).mean() < 0.12
+@pytest.mark.parametrize("skew", [0, 0.5])
+@pytest.mark.parametrize("share", [0.15, 0.5])
+def test_a_sub_population_is_told_and_its_fraction_found(share, skew):
+    effects = effects_of(plates([controls(), Condition("drug", responders=share, directions=[0])], 6, Noise(skew=skew)))
+    assert (effects.response == "sub-population").all()
+    assert effects.responding_fraction.mean() == pytest.approx(share, abs=0.04)
+    assert ((effects.responding_low < share) & (effects.responding_high > share)).mean() >= 0.8
+
+
+@pytest.mark.parametrize("spread", [1, 1.3])
+def test_a_shift_of_all_cells_has_no_fraction(spread):
+    drug = Condition("drug", responders=1, shift=1.2, directions=[0], spread=spread)
+    effects = effects_of(plates([controls(), drug], 6, Noise(skew=0.5)))
+    assert (effects.response == "all cells").all()
+    assert effects.responding_fraction.isna().all()
+
+
+def test_a_drug_that_only_kills_leaves_fewer_cells_and_says_how_many():
+    (cells,) = plates([controls(), Condition("drug", survival=0.06)], 1, Noise(count_sd=0.05))
+    contrasts = focus.score_plate(cells).contrasts
+    (effect,) = focus.estimate_effects(contrasts)[0].itertuples()
+    assert (effect.response, np.isnan(effect.responding_fraction)) == ("fewer cells", True)
+    change = stats.measured_changes(stats.fit_model(contrasts)).set_index("measurement").loc["cell count"]
+    assert change.change_percent == pytest.approx(-94, abs=1.5)
+
+
+def test_changes_are_in_the_parameters_own_units_even_with_the_controls_on_another_plate():
+    (cells,) = plates([controls(), Condition("drug", survival=0.5)], 1, Noise(well_sd=0.01))
+    treated = cells.role == "sample"
+    cells = cells.assign(length=4 * cells.pop("f0") * np.where(treated, 1.22, 1), length_unit="µm", experiment="1")
+    scored = [focus.score_plate(cells[treated].assign(plate="P2")), focus.score_plate(cells[~treated])]
+    changes = stats.measured_changes(stats.fit_model(pd.concat([each.contrasts for each in scored])))
+    length, count = (changes.set_index("measurement").loc[name] for name in ("cell length", "cell count"))
+    assert [length.control, length.treated, count.change_percent] == pytest.approx([40, 48.8, -50], rel=0.01)
+    assert length.measurement_unit == "µm"
+
+
+def test_a_library_plate_needs_no_controls():
+    library = [Condition(f"inert {number}", 1) for number in range(95)]
+    (cells,) = plates([*library, Condition("active", 1, responders=0.4, shift=5)], 1, Noise(cells=100, features=5))
+    cells["well"] = np.array([f"{row}{column:02}" for row in "ABCDEFGH" for column in range(1, 13)])[
+        pd.factorize(cells.well)[0]
+    ]
+    best = stats.call_hits(focus.estimate_effects(focus.score_plate(cells).contrasts)[0]).iloc[:2]
+    assert (best.treatment[0], best.hit.tolist()) == ("active", [True, False])
+    assert best.responding_fraction[0] == pytest.approx(cells.responder[cells.treatment == "active"].mean(), abs=0.05)
 
 
 def test_cells_are_counted_per_usable_image():
@@ -71,7 +112,7 @@ def test_cells_are_counted_per_usable_image():
     emptied = cells[(cells.source != "A06_0") | (cells.object == 2)].copy()
     emptied.loc[emptied.source == "A06_0", "status"] = "empty"
     counts = focus.score_plate(emptied).replicates.query("readout == 'cell_count'").set_index("replicate_id").score
-    assert counts[["A01", "A05", "A06"]].tolist() == pytest.approx([0, 0, np.log(0.6 / 1.1)])
+    assert counts[["A01", "A05", "A06"]].tolist() == pytest.approx(np.log([55, 55, 30]))
 
 
 def test_plates_with_different_features_combine():

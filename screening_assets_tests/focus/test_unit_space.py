@@ -136,7 +136,7 @@ def test_a_versus_has_its_own_unit_space_and_is_itself_tested_against_the_contro
         **dict.fromkeys(["DMSO", "stimulus"], "ill: controls"),
         **dict.fromkeys(["inert", "other line", "cure"], "ill: stimulus"),
     }
-    assert scored.replicates.groupby(["replicate_id", "readout"]).size().tolist() == [1] * 20 * 18
+    assert scored.replicates.groupby(["replicate_id", "readout"]).size().tolist() == [1] * 20 * 17
 
 
 def test_each_time_point_has_its_own_controls():

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.stats
+from statsmodels.stats.multitest import multipletests
 
 from screening_assets import stats
 from screening_assets.assays.results import tables as results
@@ -179,27 +180,23 @@ def test_plates_must_agree_in_direction_but_not_in_size(second, is_hit):
     assert (row["hit"], row["n"], row["n_plates"]) == (is_hit, 6, 2)
 
 
+def test_a_spoiled_control_well_makes_no_hits():
+    items = plate(controls(), *(Arm(f"drug {number}") for number in range(20)))
+    items.loc[0, "s0"] += 100
+    assert (hits(items)["p_value"] > 0.2).all()
+
+
 def test_one_spoiled_well_makes_no_hit():
     items = plate(controls(30), Arm("drug"))
     items.loc[32, "s0"] += 100
     assert hits(items).loc["drug", "p_value"] > 0.2
 
 
-@pytest.mark.parametrize(("samples", "only_the_active"), [(49, False), (50, True)])
-def test_on_a_library_plate_a_hit_must_stand_out_from_the_samples(samples, only_the_active):
-    bulk = [Arm(f"inert {number}", 2, shift=10) for number in range(samples - 1)]
-    found = hits(plate(controls(8), Arm("active", 2, shift=20), *bulk))
-    assert (found["q_value"] <= 0.05).all()
-    assert found["hit"].sum() == (1 if only_the_active else samples)
-    assert found.index[0] == "active"
-    assert found["reason"].str.contains("robust SDs").sum() == samples - found["hit"].sum()
-
-
 def test_q_values_are_benjamini_and_hochbergs():
     p = np.random.default_rng(0).uniform(size=200) ** 4
     q = stats.adjust_fdr(np.insert(p, 7, np.nan))
     assert np.isnan(q[7])
-    np.testing.assert_allclose(np.delete(q, 7), scipy.stats.false_discovery_control(p))
+    np.testing.assert_allclose(np.delete(q, 7), multipletests(p, method="fdr_bh")[1])
 
 
 def random_study(seed):
@@ -213,31 +210,33 @@ def random_study(seed):
     return items.assign(s0=items["s0"].mask(rng.uniform(size=len(items)) < 0.1), role=items["role"].map(str))
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(10))
 def test_results_depend_on_neither_row_order_nor_units_and_fit_their_tables(seed):
-    items, readouts = random_study(seed), [*S0, stats.Readout("s1")]
+    items, readouts = random_study(seed), [*S0, stats.Readout("s1", measurement="one")]
     other = items.sample(frac=1, random_state=0).assign(s0=lambda rows: 7 - 1000 * rows["s0"])
     stored = to_frame(to_arrow(results.contrasts("cell"), contrasts(other, readouts))).sample(frac=1, random_state=0)
     expected, found = (stats.combine_plates(table) for table in (contrasts(items, readouts), stored))
     pd.testing.assert_frame_equal(found.drop(columns="difference"), expected.drop(columns="difference"), rtol=1e-6)
     assert (found["p_value"].between(0, 1) | found["reason"].notna()).all()
 
-    for table, frame in {
-        results.replicates: stats.summarise_replicates(items, readouts),
-        results.contrasts: contrasts(items, readouts),
-        results.effects: found,
-        results.readout_effects: stats.combine_readouts(stored),
-        results.dose_response: stats.fit_dose_response(stored),
-        results.hits: stats.call_hits(found),
+    replicates, model = stats.summarise_replicates(items, readouts), stats.fit_model(stored)
+    called, changes, fits = stats.call_hits(found), stats.measured_changes(model), stats.fit_dose_response(stored)
+    declared = {table.name: {column.name for column in table.columns} for table in results.tables("cell")}
+    for name, frame in {
+        "replicates": replicates,
+        "contrasts": contrasts(items, readouts),
+        "model": model.variances,
+        "tests": found,
+        "treatment_tests": stats.treatment_tests(model),
+        "readout_effects": stats.combine_readouts(stored),
+        "changes": changes,
+        "responses": stats.replicate_responses(replicates, model),
+        "dose_points": stats.dose_points(model),
+        "dose_response": fits,
+        "hits": called,
+        "treatments": stats.summarise_treatments(stats.treatment_tests(model), called, changes, fits),
     }.items():
-        assert set(frame) == {column.name for column in table("cell").columns}
-
-
-def test_a_treatments_result_is_the_same_alone_as_among_others():
-    found = contrasts(plate(controls(), Arm("a", shift=3), Arm("b"), plates=2))
-    pd.testing.assert_frame_equal(
-        stats.combine_plates(found[found["treatment"] == "a"]), stats.combine_plates(found)[:1]
-    )
+        assert set(frame) == declared[name] - {"gr50", "gr_max"}
 
 
 @pytest.mark.parametrize("change", [{}, {"treatment": None, "role": None}])

@@ -71,7 +71,15 @@ def test_blurred_wells_are_named(tmp_path):
         image = cv2.GaussianBlur(image, (0, 0), 4) if well in ("A02", "A05") else image
         scores.append(focus_score(image + rng.normal(0, 1, image.shape)))
     focus = pd.DataFrame({"source": items["source"], "blurred": flag_blurred(scores)})
-    assert failed_checks(items, focus=focus) == {"focus": "Out of focus: 2 of 6 images, in A02, A05."}
+    ((check, detail),) = failed_checks(items, focus=focus).items()
+    assert check == "focus"
+    assert detail.startswith("Out of focus: 2 of 6 images, in A02, A05. They are still used")
+
+
+def test_an_image_that_was_not_outlined_fails_its_check():
+    items = simulate_scores([controls(6), Arm("drug", 6)], rng=np.random.default_rng(0), scores=3)
+    items.loc[7, "status"] = "not_outlined"
+    assert "1 image: A08" in failed_checks(items)["outlines"]
 
 
 def test_missing_controls_few_objects_and_hidden_factors_are_named():

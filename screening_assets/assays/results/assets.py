@@ -88,16 +88,18 @@ def _quality(
     @asset(declared.name, "plate", checks=checks, version=2, **_needs(extensions, *reads))
     def quality(step: Step) -> Output:
         """Whether the plate can be believed: its controls, its counts, its focus, and patterns across its wells."""
+        replicates = step.read(step.table("replicates"))
         verdicts = stats.check_plate(
             step.read(declared.measured),
-            step.read(step.table("replicates")),
+            replicates,
             focus=_blurred(step) if declared.segments else None,
             confounders=step.notes("plate_map")["confounders"],
             min_items=fewest_items,
         )
         tables = _extended(step, extensions, {"quality": verdicts})
         verdicts = tables[step.table("quality")]
-        return Output(tables, {"failed": list(verdicts.loc[~verdicts["passed"].astype(bool), "check"])})
+        failed = list(verdicts.loc[~verdicts["passed"].astype(bool), "check"])
+        return Output(tables, {"failed": failed}, lambda: _plate_picture(replicates))
 
     return quality
 
@@ -142,7 +144,9 @@ def _dose_response(assay: str, extensions: Sequence[Extension]) -> Recipe:
     def dose_response(step: Step) -> Output:
         """The doses at which the treatment has half its full effect (EC50) and halves a measurement (IC50)."""
         fits = stats.fit_curves(own_rows(step, "dose_points"), own_rows(step, "tests"))
-        return Output(_extended(step, extensions, {"dose_response": fits}))
+        return Output(
+            _extended(step, extensions, {"dose_response": fits}), picture=lambda: _treatment_picture(step, fits)
+        )
 
     return dose_response
 
@@ -172,6 +176,18 @@ def _typed_units(step: Step) -> dict[str, str]:
     units = sources["typed_unit"].where(sources["typed_unit"].notna(), sources["unit"])
     counts = sources[["treatment"]].assign(unit=units)[sources["dose"] > 0].value_counts().sort_index()
     return dict(counts.sort_values(kind="stable").index)
+
+
+def _plate_picture(replicates: pd.DataFrame) -> bytes | None:
+    from screening_assets.report.pictures import plate_picture
+
+    return plate_picture(replicates)
+
+
+def _treatment_picture(step: Step, fits: pd.DataFrame) -> bytes | None:
+    from screening_assets.report.pictures import treatment_picture
+
+    return treatment_picture(own_rows(step, "changes"), fits, step.read(step.table("responses")))
 
 
 def _blurred(step: Step) -> pd.DataFrame:
