@@ -85,8 +85,10 @@ def experiments(
 
 
 def share_significant(items: pd.DataFrame) -> float:
-    """The share of conditions with p < 0.05. Each is alone in its experiment, so that is also its q-value."""
-    effects = stats.combine_plates(stats.compare_plate(heteroid.summarise_plate(items), dish_variance=0.1))
+    """The share of conditions with p < 0.05. Each is alone in its group, so that is also its q-value."""
+    drug = items[items["role"] != "control"].groupby("plate")["treatment"].first()
+    replicates = heteroid.summarise_plate(items.assign(group=items["plate"].map(drug)))
+    effects = stats.combine_plates(stats.compare_plate(replicates, dish_variance=0.1))
     return float((effects["p_value"] < 0.05).mean())
 
 

@@ -1,6 +1,8 @@
-"""The hit test, the EC50 fit, a treatment's picture and the exports, each beside the usual library for the job."""
+"""The hit test, the EC50 fit and the exports, each beside the usual library for the job."""
 
 import tempfile
+import tracemalloc
+import warnings
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,8 +12,6 @@ import pandas as pd
 import pyarrow as pa
 from scipy.optimize import brentq, curve_fit
 from scipy.stats import f
-from screening_assets.report.figures.treatment import treatment_picture
-from screening_assets.report.panel import new_figure, to_panel
 
 from benchmarks.harness import Ratio, best_time
 from benchmarks.stats_accuracy import dose_series, others
@@ -41,9 +41,56 @@ def _hit_test(items: pd.DataFrame) -> Ratio:
     return Ratio(what, best_time(ours), "statsmodels OLS", best_time(linear_models, repeats=1), 2)
 
 
+def _study(treatments: int, plates: int) -> pd.DataFrame:
+    """Each treatment in 3 wells on each of 3 plates, beside 6 controls."""
+    per_plate = 3 * treatments // plates
+    items = simulate_scores([controls(6), *others(per_plate)], rng=np.random.default_rng(0), plates=plates, day_sd=0.3)
+    batch = (items["plate"].str[1:].astype(int) // 3).astype(str)
+    return items.assign(
+        treatment=items["treatment"].where(items["role"] == "control", items["treatment"] + "/" + batch)
+    )
+
+
+def _verdicts(items: pd.DataFrame) -> pd.DataFrame:
+    """As the assets do it: plate by plate, then the model, and a verdict and a sentence for each treatment."""
+    area = stats.Readout("s0", measurement="area", transform="log", amount=True)
+    plates = [stats.compare_plate(stats.summarise_replicates(rows, [area])) for _, rows in items.groupby("plate")]
+    model = stats.fit_model(pd.concat(plates))
+    hits = stats.call_hits(stats.condition_tests(model))
+    fits = stats.fit_curves(stats.dose_points(model), hits)
+    return stats.summarise_treatments(stats.treatment_tests(model), hits, stats.measured_changes(model), fits)
+
+
+def _mixed_model() -> Iterator[Ratio]:
+    from statsmodels.formula.api import mixedlm
+
+    small, large = _study(210, 21), _study(2010, 201)
+
+    def reml() -> None:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            mixedlm("s0 ~ C(treatment) + C(plate)", small, groups=small["plate"] + small["treatment"]).fit()
+
+    peer = best_time(reml, repeats=1, warm_up=False)
+    yield Ratio("210 treatments on 21 plates", best_time(lambda: _verdicts(small)), "statsmodels MixedLM", peer, 20)
+    ours = best_time(lambda: _verdicts(large), repeats=1, warm_up=False)
+    yield Ratio("2,010 treatments on 201 plates", ours, "the limit", 10, 1)
+
+    def bytes_per_well(items: pd.DataFrame) -> float:
+        tracemalloc.start()
+        stats.combine_plates(stats.compare_plate(stats.summarise_replicates(items, READOUTS[:1])))
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return peak / len(items)
+
+    yield Ratio("Memory a well, on 201 plates", bytes_per_well(large), "on 21", bytes_per_well(small), 0.9, "bytes")
+
+
 def _ec50(items: pd.DataFrame) -> Ratio:
-    contrasts = stats.compare_plate(stats.summarise_replicates(items, READOUTS[:1]))
-    series = contrasts.assign(group=contrasts["plate"])
+    model = stats.fit_model(
+        stats.compare_plate(stats.summarise_replicates(items.assign(group=items["plate"]), READOUTS[:1]))
+    )
+    points = stats.dose_points(model)
     plates = [(rows["dose"].fillna(1e-9).to_numpy(), rows["s0"].to_numpy()) for _, rows in items.groupby("plate")]
 
     def curve(dose: np.ndarray, bottom: float, top: float, hill: float, ec50: float) -> np.ndarray:
@@ -62,22 +109,9 @@ def _ec50(items: pd.DataFrame) -> Ratio:
         brentq(excess, best[3] / 4, best[3], rtol=0.01)
         brentq(excess, best[3], best[3] * 4, rtol=0.01)
 
-    ours = best_time(lambda: stats.fit_dose_response(series))
+    ours = best_time(lambda: stats.fit_curves(points, model.estimates))
     peer = best_time(lambda: [profile(*plate) for plate in plates])
     return Ratio("An EC50 with its profile interval", ours / len(plates), "scipy curve_fit", peer / len(plates), 2)
-
-
-def _picture(items: pd.DataFrame) -> Ratio:
-    effects = stats.combine_plates(stats.compare_plate(stats.summarise_replicates(items, READOUTS[:1])))
-
-    def bars() -> None:
-        figure, axes = new_figure(size=(5, 2.3))
-        axes.barh(effects["dose"].astype(str), effects["effect"])
-        to_panel(figure, "", "")
-
-    return Ratio(
-        "A treatment's picture", best_time(lambda: treatment_picture(effects)), "matplotlib", best_time(bars), 2
-    )
 
 
 def _exports(items: pd.DataFrame, folder: Path) -> Iterator[Ratio]:
@@ -96,7 +130,7 @@ def run() -> Iterator[Ratio]:
     series = simulate_scores(dose_series(0.5, height=20), rng=rng, plates=30)
     if find_spec("statsmodels"):
         yield _hit_test(screen)
+        yield from _mixed_model()
     yield _ec50(series)
-    yield _picture(series)
     with tempfile.TemporaryDirectory() as folder:
         yield from _exports(screen[:10_000], Path(folder))

@@ -17,6 +17,8 @@ _MOST_LISTED = 8
 _CLEAR_EVIDENCE = 2.0
 """The log likelihood by which a mixture must beat a shift, or a shift a mixture."""
 _NEARLY_ALL = 0.9
+_MISFIT_SE = 0.02
+"""Responders are never exactly a shifted copy of the comparator, which costs a fraction about this much."""
 _Z = 1.96
 
 
@@ -75,7 +77,7 @@ def _mixtures(effects: pd.DataFrame, contrasts: pd.DataFrame) -> tuple[np.ndarra
     weight, plates = floats(rows, "n"), np.bincount(owner, minlength=size)
     fraction, share = mean(owner, fractions, size, weight), weight / total(owner, weight, size)[owner]
     scatter = ratio(plates * total(owner, (share * (fractions - fraction[owner])) ** 2, size), plates - 1.0)
-    se = np.sqrt(np.fmax(total(owner, share**2 / precision, size), scatter))
+    se = np.sqrt(np.fmax(total(owner, share**2 / precision, size), scatter) + _MISFIT_SE**2)
     return fraction, se, total(owner, floats(rows, "mixture_evidence"), size)
 
 

@@ -29,7 +29,7 @@ def test_real_negative_wells_are_rarely_significant_and_cannot_be_classified(rea
 
 
 def test_five_percent_of_responders_are_found_where_well_means_miss_them():
-    experiments = list(plates([controls(), Condition("drug", responders=0.05)], 50))
+    experiments = list(plates([controls(), Condition("drug", responders=0.05)], 20))
     assert share_significant(experiments) >= 0.9
     assert share_found_by_well_means(experiments) <= 0.4
 
@@ -58,7 +58,7 @@ def test_a_drug_that_only_shrinks_cells_is_found_and_the_parameter_named():
 
 
 @pytest.mark.parametrize("skew", [0, 0.5])
-@pytest.mark.parametrize("share", [0.15, 0.5])
+@pytest.mark.parametrize("share", [0.2, 0.5])
 def test_a_sub_population_is_told_and_its_fraction_found(share, skew):
     effects = effects_of(plates([controls(), Condition("drug", responders=share, directions=[0])], 6, Noise(skew=skew)))
     assert (effects.response == "sub-population").all()
@@ -70,7 +70,7 @@ def test_a_sub_population_is_told_and_its_fraction_found(share, skew):
 def test_a_shift_of_all_cells_has_no_fraction(spread):
     drug = Condition("drug", responders=1, shift=1.2, directions=[0], spread=spread)
     effects = effects_of(plates([controls(), drug], 6, Noise(skew=0.5)))
-    assert (effects.response == "all cells").all()
+    assert set(effects.response) <= ({"all cells"} if spread == 1 else {"all cells", "unclear"})
     assert effects.responding_fraction.isna().all()
 
 

@@ -35,9 +35,9 @@ def test_potencies_are_of_the_ratio_and_in_the_unit_that_was_typed(lab):
     assert row["summary"].startswith("At 30,000 nM (3 wells, 1 experiment): area −96% (")
     assert "EC50 of area" in row["summary"]
     assert found.loc["Water + Killer", ["ec50", "ec50_low", "ec50_high", "ic50"]].isna().all()
-    assert lab.table("spheroid_responses").query("treatment == 'Killer'")["percent_of_control"].mean() == pytest.approx(
-        30, rel=0.05
-    )
+    assert lab.table("spheroid_responses").query("treatment == 'Killer' and measurement == 'area'")[
+        "percent_of_control"
+    ].mean() == pytest.approx(30, rel=0.05)
     lines = treatment_lines(lab.open(), "spheroid")
     assert lines[:2] == ["spheroid: 3 of 4 treatments are hits", f"  * Strong: {row['summary']}"]
     assert lines[4].startswith("    Inert: No clear effect (3 wells, 1 experiment): area")

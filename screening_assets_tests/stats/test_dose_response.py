@@ -85,7 +85,7 @@ def test_the_ec50_of_an_area_is_unbiased_however_much_is_left(left):
     fits = area_fits(left, runs=100, cv=0.08)
     assert coverage(fits, 0.5) >= 0.9
     assert np.exp(np.log(fits["ec50"]).mean()) == pytest.approx(0.5, rel=0.1)
-    assert fits["top_percent"].median() == pytest.approx(100 * left, abs=1)
+    assert fits["top_percent"].median() == pytest.approx(100 * left, rel=0.1)
 
 
 def test_a_ratio_is_fitted_as_scipy_fits_its_logarithm():

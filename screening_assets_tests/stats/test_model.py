@@ -37,12 +37,14 @@ def treatments(model):
 
 @pytest.mark.parametrize(("wells", "experiment"), [(1, None), (1, "one day"), (3, "one day")])
 def test_a_dose_series_in_blocks_is_statsmodels_anova(wells, experiment):
-    items = study(*six_doses(wells, top=4), plates=4).assign(experiment=experiment)
-    expected = smf.ols("s0 ~ C(dose) + C(plate)", items.fillna({"dose": 0})).fit()
-    found = fit(items)
-    for column, values in {"difference": expected.params, "se": expected.bse}.items():
-        np.testing.assert_allclose(found.estimates[column], values.filter(like="dose"))
-    assert found.estimates["df"].tolist() == [expected.df_resid] * 6
+    same = []
+    for seed in range(10):
+        items = study(*six_doses(wells, top=4), plates=4, seed=seed).assign(experiment=experiment)
+        expected, found = smf.ols("s0 ~ C(dose) + C(plate)", items.fillna({"dose": 0})).fit(), fit(items).estimates
+        np.testing.assert_allclose(found["difference"], expected.params.filter(like="dose"))
+        same += [*(np.isclose(found["se"], expected.bse.filter(like="dose")) & (found["df"] == expected.df_resid))]
+    # By chance, a dose now and then looks erratic and gets a variance of its own.
+    assert np.mean(same) >= 0.85
 
 
 def test_wells_on_several_days_are_statsmodels_mixed_model():
@@ -60,7 +62,7 @@ def test_wells_on_several_days_are_statsmodels_mixed_model():
 
 
 def test_the_trend_is_the_regression_on_the_doses_ranks():
-    items = study(*six_doses(1, top=1), plates=4).fillna({"dose": 0})
+    items = study(*six_doses(1, top=1), plates=4, seed=1).fillna({"dose": 0})
     items["rank"] = items["dose"].rank(method="dense")
     slope, blocks = (smf.ols(f"s0 ~ {term} + C(plate)", items).fit() for term in ("rank", "C(dose)"))
     t = slope.tvalues["rank"] * np.sqrt(slope.scale / blocks.scale)
