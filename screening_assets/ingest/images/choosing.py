@@ -60,7 +60,7 @@ def _copies(names: Sequence[Name]) -> LeftOut:
         rank = _BEST_FIRST.index(suffix) if suffix in _BEST_FIRST else -1
         return name.copy.upper() != "R", rank, len(name.file), name.file
 
-    left_out = {}
+    left_out: LeftOut = {}
     for same in group_by(names, exposure):
         if len(same) > 1:
             original, *copies = sorted(same, key=original_first)

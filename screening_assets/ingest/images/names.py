@@ -1,5 +1,6 @@
 """What the names of a plate's images tell when they are read together, corrected by their metadata."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -150,7 +151,7 @@ def _settle_times(names: Sequence[Name], known: dict[str, Facts], interval_h: fl
         if "time_h" in facts and name.time_h is None:
             name.time_h, name.clock = (name.start_h or 0) + facts["time_h"], "elapsed"
         elif "date_h" in facts and name.scan is not None:
-            dates[name.scan] = min(facts["date_h"], dates.get(name.scan, facts["date_h"]))
+            dates[name.scan] = min(facts["date_h"], dates.get(name.scan, math.inf))
     for clock in ("elapsed", "date"):
         timed = [(name, name.time_h) for name in names if name.clock == clock and name.time_h is not None]
         starts = scan_starts(

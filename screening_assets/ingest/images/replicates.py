@@ -92,7 +92,7 @@ def find_strays(pools: Sequence[tuple[str | None, Sequence[Name]]], *, plate: st
 
     # A few names that are unlike the rest of the plate do not stop it.
     shapes = Counter(_shape(name) for _, names in pools for name in names)
-    strays = {}
+    strays: dict[str, str] = {}
     for group in unclear:
         usual = max(group, key=lambda name: (shapes[_shape(name)], -len(name.view)))
         kept = [name for name in group if _shape(name) == _shape(usual)]

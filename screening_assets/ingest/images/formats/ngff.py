@@ -23,7 +23,7 @@ _AXES = {"time": "T", "channel": "C"}
 def open_zarr(path: Path, *, only: str = "") -> list[Position]:
     """Each field of each well, at full resolution."""
     # Consolidated metadata goes stale when a time point is appended.
-    root = zarr.open_group(path, mode="r", use_consolidated=False)
+    root: Any = zarr.open_group(path, mode="r", use_consolidated=False)
     told = _ome(root)
     if "multiscales" in told:
         return [_position(path, root, name="")]

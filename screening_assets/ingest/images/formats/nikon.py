@@ -5,6 +5,7 @@ import math
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import nd2
 
@@ -21,7 +22,7 @@ class _Unmapped(io.BufferedReader):
 
 def open_nd2(path: Path, closing: ExitStack) -> list[Position]:
     """The points of the file's XY loop. A scan that was stopped gives the time points that it finished."""
-    file = closing.enter_context(nd2.ND2File(closing.enter_context(_Unmapped(io.FileIO(path)))))
+    file: Any = closing.enter_context(nd2.ND2File(closing.enter_context(_Unmapped(io.FileIO(path)))))
     sizes = dict(file.sizes)
     check_axes(path.name, sizes, known="PTZCYXS")
     n_points, n_times, n_planes, n_channels, height, width = (sizes.get(axis, 1) for axis in "PTZCYX")
