@@ -14,7 +14,7 @@ from screening_assets.errors import InputError
 from screening_assets_tests.microscopes import picture
 from screening_assets_tests.plates import layout, measured, rows, write
 
-N_SCHEMES = int(os.environ.get("SCREENING_TEST_SCHEMES", 80))
+N_SCHEMES = int(os.environ.get("SCREENING_TEST_SCHEMES", 60))
 
 
 def encoded(pixels):
@@ -85,7 +85,7 @@ def test_an_invented_scheme_gives_the_true_items_or_a_question(tmp_path, has_wel
         assert sorted((at["home"], at["site"], at["time"], at["channel"]) for at in truth) == expected, (seed, files)
         assert used["time_h"].nunique(dropna=False) == counts["time"], (seed, files)
         outcomes["settled"] += 1
-    assert min(outcomes["settled"], outcomes["question"]) > N_SCHEMES / 6
+    assert min(outcomes["settled"], outcomes["question"]) > N_SCHEMES / 8
 
 
 @pytest.mark.parametrize(

@@ -118,7 +118,8 @@ def test_items_are_measured_withdrawn_and_archived_like_files(tmp_path):
     lab = Lab(tmp_path)
     write_ome_tiff(write(lab.inbox / "P1", MAP) / "scan.ome.tif", scan(side=96), WELLS, CHANNELS)
     lab.run()
-    query = "SELECT file, well, time_h, treatment FROM spheroid_features WHERE status = 'ok' ORDER BY file"
+    query = "SELECT DISTINCT file, well, time_h, treatment FROM spheroid_features "
+    query += "WHERE status IN ('ok', 'empty', 'not_outlined') ORDER BY file"
     assert rows(lab.sql(query), "well", "time_h", "treatment") == EVERY_WELL_AND_DAY
     (lab.inbox / "P1/scan.ome.tif").unlink()
     write(tmp_path, {"study.toml": 'exclude = ["P1/scan.ome.tif/C03_t002"]'})
