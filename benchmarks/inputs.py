@@ -5,7 +5,6 @@
 
 import contextlib
 import io
-import os
 import resource
 import sys
 import tempfile
@@ -78,9 +77,8 @@ def _many_positions(folder: Path, gigabytes: float = 0.5) -> Ratio:
     with tifffile.TiffWriter(folder / "one/scan.ome.tif", bigtiff=True) as file:
         for _ in range(n_positions):
             file.write(plane)
-    tifffile.imwrite(folder / "plane.tif", plane)
     for number in range(n_positions):
-        os.link(folder / "plane.tif", folder / f"many/{number}.tif")
+        tifffile.imwrite(folder / f"many/{number}.tif", plane)
 
     def read(plate: Path) -> None:
         for file in open_images(list_plate(plate, kind="images")).data:

@@ -27,7 +27,8 @@ def check(
     asked = {name.casefold() for name in plate} if plate else names
 
     results = [check_plate(study, found) for found in plates if found.name.casefold() in asked]
-    n_problems = sum(result.n_problems for result in results) + (0 if plate else check_inboxes(study, names))
+    listings = [result.listing for result in results if result.listing]
+    n_problems = sum(result.n_problems for result in results) + (0 if plate else check_inboxes(study, names, listings))
     n_failed = sum(result.failed for result in results)
     mistyped = exclusion_problems(study)
     for problem in mistyped:

@@ -1,19 +1,19 @@
 """What `screening check` says of the files that belong to no plate."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from screening_assets.cli.console import printable
 from screening_assets.errors import some
-from screening_assets.ingest.listing import MAP_SUFFIXES, is_ignored
+from screening_assets.ingest.listing import MAP_SUFFIXES, Listing, is_ignored
 from screening_assets.study.checks import copy_problems
 from screening_assets.study.folder import StudyFolder
 from screening_assets.study.records import Partition
 
 
-def check_inboxes(study: StudyFolder, plates: Collection[str]) -> int:
+def check_inboxes(study: StudyFolder, plates: Collection[str], listings: Iterable[Listing]) -> int:
     """Print and count the copies and what lies outside every plate. `plates` are names in lower case."""
-    problems = copy_problems(study)
+    problems = copy_problems(study, {listing.folder: listing for listing in listings})
     for assay in study.assays:
         for inbox in study.inboxes(assay):
             if not inbox.is_dir():

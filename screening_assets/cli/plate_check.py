@@ -3,7 +3,7 @@
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from screening_assets import stats
@@ -33,10 +33,11 @@ _FORMATS = {
 
 @dataclass(frozen=True)
 class Verdict:
-    """Whether a plate would fail, and how many lesser problems it has."""
+    """Whether a plate would fail, how many lesser problems it has, and what its folder was found to hold."""
 
     failed: bool = False
     n_problems: int = 0
+    listing: Listing | None = None
 
 
 def check_plate(study: StudyFolder, plate: PlateFolder) -> Verdict:
@@ -46,7 +47,8 @@ def check_plate(study: StudyFolder, plate: PlateFolder) -> Verdict:
         _say("Left out", "`exclude` withdraws this plate.\n")
         return Verdict()
     try:
-        verdict = _describe(study, plate)
+        listing = plate.listing()
+        verdict = replace(_describe(study, plate, open_images(listing)), listing=listing)
     except (InputError, OSError) as error:
         _say("Error", str(error))
         verdict = Verdict(failed=True)
@@ -54,8 +56,7 @@ def check_plate(study: StudyFolder, plate: PlateFolder) -> Verdict:
     return verdict
 
 
-def _describe(study: StudyFolder, plate: PlateFolder) -> Verdict:
-    listing = open_images(plate.listing())
+def _describe(study: StudyFolder, plate: PlateFolder, listing: Listing) -> Verdict:
     _say("Holds", _contents(listing))
     if listing.metadata:
         _say("Metadata", some((file.path for file in listing.metadata), _N_LISTED))
