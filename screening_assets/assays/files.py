@@ -14,10 +14,10 @@ from screening_assets.ingest.listing import FileStat, Listing, split_item
 from screening_assets.planning.asset import Output, Recipe, asset
 from screening_assets.planning.incremental import each_file
 from screening_assets.planning.planner import Planner
-from screening_assets.planning.plates import ARCHIVED, Plate
 from screening_assets.planning.retry import retrying
 from screening_assets.planning.step import Step
 from screening_assets.study.inventory import Inventory
+from screening_assets.study.plates import ARCHIVED, Plate
 from screening_assets.study.records import Partition, content_hash, fingerprint
 from screening_assets.study.stored_map import MapFiles
 from screening_assets.study.superseded import set_aside

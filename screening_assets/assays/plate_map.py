@@ -10,12 +10,12 @@ from screening_assets.errors import InputError, UsageError, some
 from screening_assets.ingest.listing import Listing
 from screening_assets.planning.asset import Output, Recipe, asset
 from screening_assets.planning.planner import Planner
-from screening_assets.planning.plates import ARCHIVED, Plate
 from screening_assets.planning.retry import retrying
 from screening_assets.planning.step import Step
 from screening_assets.study.copies import COPY, RENAMED, Copy
 from screening_assets.study.exclusions import withdrawn
 from screening_assets.study.keys import treatment_key
+from screening_assets.study.plates import ARCHIVED, Plate
 from screening_assets.study.records import Partition
 from screening_assets.study.settings.study import READ_KEYS
 from screening_assets.study.stored_map import MapFiles, files_hash

@@ -23,7 +23,14 @@ def _watched(planner: Planner, key: str) -> object:
 def report_of(recipes: Sequence[Recipe]) -> Recipe:
     """The report on all these assets."""
 
-    @asset("", "study", reads=[recipe.path for recipe in recipes], watches=_watched, tolerant=True, also="report.html")
+    @asset(
+        "",
+        "study",
+        reads=[recipe.path for recipe in recipes],
+        watches=_watched,
+        tolerant=True,
+        writes_file="report.html",
+    )
     def report(step: Step) -> Output:
         """One file to read or to mail: what each drug did, the pictures that show it, and the checks of each plate."""
         from screening_assets.report.page import write_report

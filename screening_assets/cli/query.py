@@ -51,9 +51,13 @@ def sql(
 def export(
     folder: StudyPath,
     out: Annotated[Path, typer.Argument(help="A .xlsx or .h5ad file, or a folder for CSV.", show_default=False)],
+    figures: Annotated[
+        bool, typer.Option("--figures", help="Write the report's figures instead: SVG, PDF, PNG and their numbers.")
+    ] = False,
 ) -> None:
-    """Write the tables for Excel, AnnData or pycytominer."""
+    """Write the tables for Excel, AnnData or pycytominer, or the figures for a paper."""
     from screening_assets.api import Study
 
-    Study.open(folder).export(out)
+    study = Study.open(folder)
+    (study.export_figures if figures else study.export)(out)
     print(out)

@@ -1,5 +1,6 @@
 """`screening segment`: outlines and features of a folder of images, with no study."""
 
+import re
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -7,6 +8,8 @@ from typing import Annotated
 import typer
 
 from screening_assets.cli.console import stderr
+
+_MOST_REASONS = 10
 
 
 class ImageAssay(StrEnum):
@@ -27,6 +30,7 @@ def segment(
     pixel_size_um: Annotated[
         float | None, typer.Option(min=1e-6, help="Default: from the images, else pixels.")
     ] = None,
+    channel: Annotated[str | None, typer.Option(help="The channel to analyse, by name or number.")] = None,
     each: Annotated[
         bool, typer.Option("--each", help="A row for every spheroid, not only an image's largest.")
     ] = False,
@@ -35,7 +39,7 @@ def segment(
     from screening_assets.assays.imaging.standalone import find_images, segment_images
     from screening_assets.cli.progress import progress_bar
 
-    jobs = find_images(images, out, pixel_size_um=pixel_size_um)
+    jobs = find_images(images, out, pixel_size_um=pixel_size_um, channel=channel)
     with progress_bar() as bar:
         task = bar.add_task("Segmenting", total=len(jobs))
         features = segment_images(
@@ -48,8 +52,12 @@ def segment(
             done=lambda n: bar.advance(task, n),
         )
     unusable = features[~features["file"].isin(job.source for job in jobs if job.mask and job.mask.exists())]
-    for reason in unusable["reason"]:
-        stderr.print(f"Left out: {reason}")
+    for reason in unusable["reason"][:_MOST_REASONS]:
+        stderr.print(
+            "Left out: " + re.sub(r"`channel = (.*?)`", r"`--channel \1`", reason.replace(" in study.toml", ""))
+        )
+    if len(unusable) > _MOST_REASONS:
+        stderr.print(f"... and {len(unusable) - _MOST_REASONS:,} more, each with its reason in features.csv.")
     print(f"{(features['status'] == 'ok').sum():,} objects in {len(jobs):,} images: {out / 'features.csv'}")
     if len(unusable) == len(jobs):
         raise typer.Exit(1)

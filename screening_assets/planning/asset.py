@@ -3,17 +3,13 @@
 import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import pandas as pd
 
+from screening_assets.study.plates import Plate
 from screening_assets.study.records import Partition
 from screening_assets.study.schema import Table
-
-if TYPE_CHECKING:
-    from screening_assets.planning.planner import Planner
-    from screening_assets.planning.plates import Plate
-    from screening_assets.planning.step import Step
 
 Scope = Literal["plate", "treatment", "study"]
 
@@ -41,7 +37,8 @@ class Recipe:
     assay: str
     name: str
     scope: Scope
-    body: Callable[["Step"], Output]
+    body: Callable[[Any], Output]
+    """Given a `Step`."""
     description: str
     reads: Sequence[str] = ()
     """The assets it reads: a name within the assay, or `<assay>/<name>`."""
@@ -53,12 +50,12 @@ class Recipe:
     """A study-wide model, fitted on `reference_plates` alone where they are set."""
     files: Sequence[str] = ()
     """`["listed"]` if it reads the plate's raw files, which the asset `files` lists, and is due when they change."""
-    offline: Callable[["Plate"], bool] = lambda plate: False
+    offline: Callable[[Plate], bool] = lambda plate: False
     """Whether an asset with `files` can still be computed while this plate's folder is away."""
-    watches: Callable[["Planner", str], object] = lambda planner, key: None
-    """Anything else that a partition's result depends on, as JSON."""
-    method: Callable[["Planner", str], Mapping[str, Any]] = lambda planner, key: {}
-    """What besides the settings decides its values, such as the model. An archived plate cannot follow a change."""
+    watches: Callable[[Any, str], object] = lambda planner, key: None
+    """Anything else that a partition's result depends on, as JSON, given the `Planner` and the key."""
+    method: Callable[[Any, str], Mapping[str, Any]] = lambda planner, key: {}
+    """Of that, what decides its values, such as the model. An archived plate cannot follow a change in it."""
     pools: bool = False
     """Pools absolute values across plates, as a `reference` model does, and so leaves out those that are outdated."""
     shown_after: Sequence[str] = ()
@@ -67,7 +64,7 @@ class Recipe:
     """Runs a network: it gets the segmentation resource and waits for the `gpu` pool."""
     checks: Mapping[str, str] = field(default_factory=dict)
     """The names and descriptions of the quality checks whose verdicts are its rows."""
-    also: str = ""
+    writes_file: str = ""
     """A file that it writes straight under results/, without which it is due."""
     tolerant: bool = False
     """Computed even when inputs have failed."""
@@ -86,10 +83,10 @@ class Recipe:
         return [name if "/" in name else f"{self.assay}/{name}" for name in names]
 
 
-def asset(assay: str, scope: Scope, **declared: Any) -> Callable[[Callable[["Step"], Output]], Recipe]:
+def asset(assay: str, scope: Scope, **declared: Any) -> Callable[[Callable[[Any], Output]], Recipe]:
     """Declare the asset `<assay>/<function name>`, described by the docstring. `declared` are fields of `Recipe`."""
 
-    def declare(body: Callable[["Step"], Output]) -> Recipe:
+    def declare(body: Callable[[Any], Output]) -> Recipe:
         return Recipe(assay, body.__name__, scope, body, inspect.cleandoc(body.__doc__ or ""), **declared)
 
     return declare

@@ -1,7 +1,6 @@
 """Bringing results/ in line with the plan: what the tables leave out, and why."""
 
 from screening_assets.planning.planner import Node, Planner
-from screening_assets.planning.plates import ARCHIVED, Plate
 from screening_assets.study import notices
 from screening_assets.study.checks import misnamed
 from screening_assets.study.methods import without_release
@@ -29,38 +28,17 @@ def failures(planner: Planner) -> list[LeftOut]:
     ]
 
 
-def _about(plate: Plate, nodes: list[Node]) -> list[tuple[str, str]]:
-    """Statuses and reasons for a plate that counts. `nodes` are those that read its folder."""
-    states, items = {node.state for node in nodes}, plate.study.assays[plate.assay].items.asset
-    unfinished = "blocked" in states and "failed" not in states
-    if plate.away not in (None, ARCHIVED) and unfinished:
-        return [plate.away] if plate.away else []
-    if not (plate.away == ARCHIVED or plate.note("files", "archived") or plate.note("files", "superseded")):
-        return notices.of_copies(plate.record("plate_map"))
-    return notices.of_stored_plate(
-        plate.name,
-        {node.recipe.name: node.record for node in nodes if node.state not in ("failed", "due", "waiting")},
-        archived=None if plate.away == ARCHIVED or plate.note("files", "closed") == "whole" else plate.archived,
-        outdated=[key for node in nodes for key in node.outdated],
-        counts=all(n.state != "blocked" for n in nodes if n.recipe.name in ("plate_map", items)),
-        was_measured=bool(plate.record("quality") or plate.note("files", "measured")),
-    )
-
-
 def left_out(planner: Planner) -> list[LeftOut]:
     """Every failure, and every plate that is excluded, not taken yet, archived, outdated, damaged or a copy."""
     entries = misnamed(planner.study, {(p.assay, p.key): p.name for ps in planner.plates.values() for p in ps.values()})
     for assay in planner.study.assays:
         recipes = [recipe for recipe in planner.graph.order if recipe.assay == assay]
+        counted = set(planner.counted(assay))
         nodes = [node for recipe in recipes for node in planner.nodes(recipe)]
         entries += [_failure(node, node.reason) for node in nodes if node.state == "failed"]
         for key, plate in planner.plates[assay].items():
-            if plate.excluded:
-                found = [notices.of_exclusion(plate.name, [name for name, part in plate.withdrawals if not part])]
-            elif plate.renamed:
-                found = notices.of_copies(plate.record("plate_map"))
-            else:
-                found = _about(plate, [planner.node(recipe, key) for recipe in recipes if recipe.files])
+            own = [planner.node(recipe, key) for recipe in recipes if recipe.files and key in counted]
+            found = notices.about(plate, {n.recipe.name: n.state for n in own}, [k for n in own for k in n.outdated])
             entries += [LeftOut(assay, plate.name, None, None, *why) for why in found]
         entries += [
             LeftOut(assay, None, node.name, None, "not_run", node.reason)

@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal
 
+from screening_assets.ingest.listing import Listing
 from screening_assets.planning.asset import Recipe
 from screening_assets.planning.graph import Graph, asset_graph
-from screening_assets.planning.plates import ARCHIVED, Plate, find_plates
-from screening_assets.study.copies import Copies, Copy, Measured
-from screening_assets.study.folder import StudyFolder
+from screening_assets.planning.retry import retrying
+from screening_assets.study.copies import Copies, Copy
+from screening_assets.study.folder import PlateFolder, StudyFolder
 from screening_assets.study.keys import STUDY
-from screening_assets.study.methods import changes, without_release
+from screening_assets.study.methods import without_release
+from screening_assets.study.plates import Plate, find_plates
 from screening_assets.study.records import Failure, Partition, Record, fingerprint
 
 State = Literal["current", "due", "waiting", "failed", "blocked"]
@@ -75,7 +77,9 @@ class Planner:
         self.only_treatments: set[str] | None = None
         """If set, other treatments are kept up to date but not started."""
         self._records: dict[Partition, Record | None] = {}
-        self.plates = {assay: find_plates(study, assay, partial(self._record, assay)) for assay in study.assays}
+        self.plates = {
+            assay: find_plates(study, assay, partial(self._record, assay), _list_files) for assay in study.assays
+        }
         self.contents = {name: Copies(study.store, assay) for name, assay in study.assays.items()}
         self._failures = {r: study.store.failures(r.assay, r.name) for r in self.graph.order}
         self._nodes: dict[Recipe, dict[str, Node]] = {recipe: {} for recipe in self.graph.order}
@@ -100,13 +104,7 @@ class Planner:
     def copies(self, assay: str) -> dict[str, dict[str, Copy]]:
         """By plate key and source, the data that count elsewhere."""
         if assay not in self._copies:
-            measured = []
-            for key, plate in self.plates[assay].items():
-                records = [plate.record(asset) for asset in self.contents[assay].assets]
-                if all(records) and not plate.excluded:
-                    digest = "".join(record.digest for record in records if record)
-                    measured.append(Measured(key, plate.name, plate.entry == "table", digest))
-            self._copies[assay] = self.contents[assay].among(measured)
+            self._copies[assay] = self.contents[assay].among(self.plates[assay].values())
         return self._copies[assay]
 
     def outdated(self, assay: str) -> set[str]:
@@ -213,19 +211,24 @@ class Planner:
         for nodes in self._nodes.values():
             nodes.clear()
 
-    def _record(self, assay: str, asset: str, key: str) -> Record | None:
+    def _record(self, assay: str, key: str, asset: str) -> Record | None:
         if (partition := Partition(assay, asset, key)) not in self._records:
             self._records[partition] = self.study.store.record(partition)
         return self._records[partition]
 
     def _judge(self, recipe: Recipe, key: str) -> Node:
-        record, failure = self._record(recipe.assay, recipe.name, key), self.failure(recipe, key)
+        record, failure = self._record(recipe.assay, key, recipe.name), self.failure(recipe, key)
         plate = self.plates[recipe.assay][key] if recipe.scope == "plate" else None
         name = plate.name if plate else self.treatments(recipe.assay)[key][0] if recipe.scope == "treatment" else key
         node = Node(recipe, key, name, record)
         can_start = self._gather(node)
-        if plate and recipe.files and node.state != "waiting" and self._must_stand(node, plate, can_start):
-            return _as_stored(node, plate, failure)
+        if plate and recipe.files and node.state != "waiting":
+            method = plate.method(recipe.name, recipe.settings or (), recipe.version) | dict(recipe.method(self, key))
+            inputs = [n.record for nodes in node.inputs.values() for n in nodes if n.record] if can_start else None
+            prospect = plate.prospect(recipe.name, method, inputs=inputs, offline=recipe.offline(plate))
+            must_stand, node.method, node.stamp, node.outdated = prospect
+            if must_stand:
+                return _as_stored(node, plate, failure)
         if not can_start:
             return node
         if plate and not recipe.files and plate.note("plate_map", "copy"):
@@ -239,40 +242,15 @@ class Planner:
         node.fingerprint = fingerprint([recipe.version, name, digests, *used])
         if (recipe, key) in self.forced:
             return node.become("due", "forced")
-        whole = not recipe.also or self.study.store.verifier.size(str(self.study.store.root / recipe.also))
+        whole = not recipe.writes_file or self.study.store.verifier.size(
+            str(self.study.store.root / recipe.writes_file)
+        )
         if record and record.fingerprint == node.fingerprint and whole:
             return node
         if failure and failure.fingerprint == node.fingerprint:
             again = failure.time < self.retry_before and (self.retry_all or failure.cause in ("system", "settings"))
             return node.become("due", "failed before") if again else node.become("failed", failure.message)
         return node.become("due", "not computed yet" if not record else "its inputs, settings or files have changed")
-
-    def _must_stand(self, node: Node, plate: Plate, can_start: bool) -> bool:
-        """Whether a measurement cannot be made now, because all or some of the raw files that it needs are away."""
-        recipe, record = node.recipe, node.record
-        if recipe.name == "files":
-            node.stamp = "" if plate.away else plate.stamp(maps=False)
-            return plate.away not in (None, ARCHIVED)
-        node.stamp = plate.note("files", "contents") or ""
-        node.method = plate.method(recipe.name, recipe.settings or (), recipe.version) | recipe.method(self, node.key)
-        if not (plate.closed or plate.note("files", "archived")):
-            return False
-        inputs = [parent.record for nodes in node.inputs.values() for parent in nodes]
-        is_whole = all(each and each.fingerprint and not each.lost for each in inputs)
-        offline = can_start and recipe.offline(plate) and bool(is_whole if record else not plate.held)
-        if not record:
-            return plate.closed and not offline
-        if offline and plate.entry != "table":
-            return False
-        old = changes(record.method, node.method)
-        node.outdated = old if old and (plate.away == ARCHIVED or plate.archived) else {}
-        if offline:
-            # A table's stored map can still take in `exclude`, but stays what it was.
-            node.method, node.stamp = node.method if record.method is None else record.method, record.stamp
-            return bool(plate.held and old)
-        # After a kill, the stored rows may have yet to follow files that were renamed before they left.
-        can_catch_up = can_start and not (old or plate.held) and plate.entry != "table" and plate.is_behind(record)
-        return bool(plate.closed or node.outdated) and not can_catch_up
 
     def _gather(self, node: Node) -> bool:
         """Find the node's usable inputs. False if it cannot be computed yet, or at all."""
@@ -359,6 +337,10 @@ class Planner:
             tables = self.study.catalog.tables_of(recipe.assay, recipe.name)
             self._settings[recipe, variant] = fingerprint([used, [[c.name for c in t.columns] for t in tables]])
         return self._settings[recipe, variant]
+
+
+def _list_files(folder: PlateFolder) -> Listing:
+    return retrying(folder.listing)
 
 
 def _as_stored(node: Node, plate: Plate, failure: Failure | None) -> Node:

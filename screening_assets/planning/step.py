@@ -11,10 +11,10 @@ import pandas as pd
 
 from screening_assets.planning.cluster import Cluster
 from screening_assets.planning.planner import Node, Planner
-from screening_assets.planning.plates import Plate
 from screening_assets.study.assay import Assay
 from screening_assets.study.folder import StudyFolder
 from screening_assets.study.inventory import Inventory
+from screening_assets.study.plates import Plate
 from screening_assets.study.reading import concatenate, read_partition
 from screening_assets.study.schema import Table
 

@@ -19,7 +19,8 @@ from pandas.util import hash_pandas_object
 from screening_assets.study.arrow import CONTENT_DIGITS, WORK_KEY, to_frame
 from screening_assets.study.assay import Assay
 from screening_assets.study.integrity import DamagedError, read_parquet
-from screening_assets.study.records import LOST, Partition
+from screening_assets.study.plates import Plate
+from screening_assets.study.records import LOST
 from screening_assets.study.schema import Table
 from screening_assets.study.store import Store, write_parquet
 from screening_assets.study.tables.inputs import files_table, sources_table
@@ -46,15 +47,6 @@ _SCHEMA = pa.schema(
 )
 
 
-class Measured(NamedTuple):
-    """A plate whose inventory, map and items are stored. `digest` changes when any of them does."""
-
-    key: str
-    name: str
-    is_table: bool
-    digest: str
-
-
 class Copy(NamedTuple):
     """Why a source does not count."""
 
@@ -72,8 +64,6 @@ class Copies:
 
     def __init__(self, store: Store, assay: Assay) -> None:
         self._store, self._assay = store, assay
-        self.assets = ("files", "plate_map", assay.items.asset)
-        """Those that a plate's contents are read from."""
         self._path = store.root / assay.name / ".contents"
         self._contents: dict[str, tuple[str, pa.Table]] = {}
         self._changed = False
@@ -82,12 +72,16 @@ class Copies:
             index, rows = json.loads(cached.schema.metadata[b"plates"]), cached.cast(_SCHEMA)
             self._contents = {key: (digest, rows.slice(start, count)) for key, digest, start, count in index}
 
-    def among(self, plates: Iterable[Measured]) -> dict[str, dict[str, Copy]]:
-        """By plate key and source, all that counts elsewhere."""
-        plates = list(plates)
-        for plate in plates:
-            if self._contents.get(plate.key, ("",))[0] != plate.digest:
-                self._contents[plate.key], self._changed = (plate.digest, self._describe(plate)), True
+    def among(self, known: Iterable[Plate]) -> dict[str, dict[str, Copy]]:
+        """By plate key and source, all that counts elsewhere. Only what has been measured and mapped is compared."""
+        plates = []
+        for plate in known:
+            records = [plate.record(asset) for asset in ("files", "plate_map", self._assay.items.asset)]
+            if all(records) and not plate.excluded:
+                plates.append(plate)
+                digest = "".join(record.digest for record in records if record)
+                if self._contents.get(plate.key, ("",))[0] != digest:
+                    self._contents[plate.key], self._changed = (digest, self._describe(plate)), True
         parts = [self._contents[plate.key][1] for plate in plates]
         rows = pa.concat_tables([_SCHEMA.empty_table(), *parts])
         if pd.Index(rows["content"].to_numpy()).is_unique and RENAMED not in rows["status"].unique().to_pylist():
@@ -109,15 +103,15 @@ class Copies:
             write_parquet(pa.concat_tables(parts).replace_schema_metadata({"plates": json.dumps(index)}), self._path)
             self._changed = False
 
-    def _describe(self, plate: Measured) -> pa.Table:
+    def _describe(self, plate: Plate) -> pa.Table:
         """A row for each source that was measured."""
-        store, assay = self._store, self._assay
+        store, assay, is_table = self._store, self._assay, plate.entry == "table"
         files = store.try_read(files_table(assay.name), plate.key)
         sources = store.try_read(sources_table(assay.name), plate.key, ["source", "well", "time_h", "status", "reason"])
-        items = store.try_read(assay.items, plate.key, None if plate.is_table else ["source", "status", WORK_KEY])
+        items = store.try_read(assay.items, plate.key, None if is_table else ["source", "status", WORK_KEY])
         if files is None or sources is None or items is None or not sources["status"].isin(["ok", COPY, RENAMED]).any():
             return _SCHEMA.empty_table()
-        if plate.is_table:
+        if is_table:
             rows = table_contents(assay.items, items).assign(archived=files["archived"].any())
         else:
             rows = _file_contents(files, items, can_be_blank=assay.raw == "images")
@@ -126,9 +120,9 @@ class Copies:
         place = rows[["content", "well", "time_h"]].astype({"well": str})
         place = place.assign(nth=place.groupby(list(place), dropna=False).cumcount())
         rows["in_place"] = hash_pandas_object(place, index=False)
-        if plate.is_table:
+        if is_table:
             rows["content"] = np.where(rows["telling"], rows["content"], rows["in_place"])
-        mapped = store.record(Partition(assay.name, "plate_map", plate.key))
+        mapped = plate.record("plate_map")
         if mapped and mapped.method is None and store.had_status(assay.name, plate.name, RENAMED):
             # Format 1 noted a renaming only in left_out.json.
             rows.loc[rows["status"] == "ok", ["status", "reason"]] = RENAMED, f"{_SAME}another plate."

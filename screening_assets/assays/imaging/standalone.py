@@ -21,7 +21,7 @@ from screening_assets.study.reading import stack
 _BATCH = 4
 
 
-def find_images(images: Path, out: Path, *, pixel_size_um: float | None) -> list[ImageJob]:
+def find_images(images: Path, out: Path, *, pixel_size_um: float | None, channel: str | None = None) -> list[ImageJob]:
     """A job for each image. Subfolders are kept, and images of one stem also keep their suffix."""
     folder = images if images.is_dir() and images.suffix.lower() != ".zarr" else images.parent
     if out.resolve() == folder.resolve() or folder.resolve().is_relative_to((out / "masks").resolve()):
@@ -42,6 +42,7 @@ def find_images(images: Path, out: Path, *, pixel_size_um: float | None) -> list
         ImageJob(
             name,
             folder / name,
+            channel=channel,
             mask=out / f"masks/{stem}.png",
             overlay=out / f"overlays/{stem}.jpg",
             pixel_size_um=pixel_size_um,
