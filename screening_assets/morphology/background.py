@@ -7,13 +7,13 @@ _SAMPLES_PER_BLOCK_SIDE = 16
 _DEGREE = 4
 
 
-def flatten_background(image: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Divide an image by a smooth surface fitted between its cells. The background becomes 1.
+def flatten_background(image: np.ndarray, labels: np.ndarray, hidden: np.ndarray | None = None) -> np.ndarray:
+    """Divide an image by a smooth surface fitted between its cells, less any `hidden` pixels. The background becomes 1.
 
     An image whose background was already subtracted has no level to divide by; its own SD is the unit instead.
     """
     image = np.asarray(image, dtype=np.float32)
-    levels, weights = _block_medians(image, labels)
+    levels, weights = _block_medians(image, labels if hidden is None else labels + hidden)
     if levels.min() > 0 and image.min() >= 0:
         return image / np.exp(_surface(np.log(levels), weights, image.shape))
     return 1 + (image - _surface(levels, weights, image.shape)) / (image.std() or np.float32(1))

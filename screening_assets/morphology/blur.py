@@ -46,5 +46,7 @@ def flag_blurred(scores: Sequence[float] | np.ndarray) -> np.ndarray:
 
 
 def _energy(image: np.ndarray, narrow_px: float, wide_px: float, tiles: tuple[int, int]) -> np.ndarray:
-    band = cv2.GaussianBlur(image, (0, 0), narrow_px) - cv2.GaussianBlur(image, (0, 0), wide_px)
-    return cv2.resize(band * band, tiles, interpolation=cv2.INTER_AREA)
+    band = cv2.GaussianBlur(image, (0, 0), narrow_px)
+    band -= cv2.GaussianBlur(image, (0, 0), wide_px)
+    band *= band
+    return cv2.resize(band, tiles, interpolation=cv2.INTER_AREA)

@@ -40,9 +40,16 @@ _REASONS = {
 
 
 def measure_cells(
-    image: np.ndarray, labels: np.ndarray, *, pixel_size_um: float | None = None, cut: Collection[int] = ()
+    image: np.ndarray,
+    labels: np.ndarray,
+    *,
+    pixel_size_um: float | None = None,
+    cut: Collection[int] = (),
+    hidden: np.ndarray | None = None,
 ) -> pd.DataFrame:
-    """Measure each labelled cell of a grey image, with its holes filled. `cut` are the labels that reach a field stop.
+    """Measure each labelled cell of a grey image, with its holes filled.
+
+    Where there is a frame or a field stop, `hidden` are the pixels beyond it and `cut` the labels that reach it.
 
     Returns a row per label: `object`, `status` (`ok`, `border` or `debris`), `reason`, the bounding box in pixels
     (`box_top`, `box_left`, `box_bottom`, `box_right`), `PARAMETERS` (NaN unless `ok`) and `length_unit`. An image with
@@ -60,7 +67,7 @@ def measure_cells(
         return pd.DataFrame(row | {"length_unit": unit})
 
     status = _status(shapes, labels.shape, cut)
-    values = shapes | measure_interiors(flatten_background(image, labels), labels, shapes)
+    values = shapes | measure_interiors(flatten_background(image, labels, hidden), labels, shapes)
     values = {name: np.where(status == "ok", column, np.nan) for name, column in values.items()}
     scale = pixel_size_um or 1.0
     values |= {

@@ -4,7 +4,9 @@ import numpy as np
 
 from screening_assets.compiled import compiled
 
-_SMOOTHING_PX = 2.0
+_GAUSSIAN = np.exp(-0.5 * (np.arange(-12, 13) / 2.0) ** 2) / (2.0 * np.sqrt(2 * np.pi))
+_SMOOTHING = 2 * np.pad(_GAUSSIAN, 12) - np.convolve(_GAUSSIAN, _GAUSSIAN)
+"""A Gaussian of 2 px. Smoothing the residual too, and adding it back, undoes the shrinkage of curved stretches."""
 
 
 def measure_shapes(labels: np.ndarray) -> dict[str, np.ndarray]:
@@ -47,14 +49,13 @@ def outline_length(contour: np.ndarray) -> float:
     `contour` is every boundary pixel in order, as `cv2.findContours` gives it with `CHAIN_APPROX_NONE`, for an object
     or for a hole. A disc's circularity, 4π × pixel count / length², is within 0.02 of 1 from a radius of 10 px up.
     """
-    points = np.asarray(contour, dtype=np.float64).reshape(-1, 2)
-    spectrum = np.fft.fft(points[:, 0] + 1j * points[:, 1])
-    gaussian = np.exp(-2 * (np.pi * _SMOOTHING_PX * np.fft.fftfreq(len(points))) ** 2)
-    # Smoothing the residual and adding it back undoes the shrinkage of curved stretches.
-    smooth = np.fft.ifft(spectrum * gaussian * (2 - gaussian))
-    length = np.abs(smooth - np.roll(smooth, 1)).sum()
+    points = np.ascontiguousarray(contour, np.float64).view(np.complex128).ravel()
+    # Round the closed outline, and one point further.
+    reach = len(_SMOOTHING) // 2
+    smooth = np.convolve(points.take(np.arange(-reach, len(points) + reach + 1), mode="wrap"), _SMOOTHING, "valid")
+    length = np.abs(smooth[1:] - smooth[:-1]).sum()
     # Boundary pixels' centres lie on average √2/π px from the true edge. OpenCV winds holes the other way round.
-    is_hole = (np.roll(smooth, 1).conj() * smooth).imag.sum() > 1e-6
+    is_hole = np.vdot(smooth[:-1], smooth[1:]).imag > 1e-6
     return float(length + (-1 if is_hole else 1) * 2 * np.sqrt(2))
 
 

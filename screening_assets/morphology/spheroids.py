@@ -128,13 +128,12 @@ def _describe(
 
 def _measure(pixels: np.ndarray, min_area_px: float | None) -> dict[str, float]:
     # With a margin, the outside is one piece, numbered 1, and every further piece of background is a hole.
-    _, gaps, stats, _ = cv2.connectedComponentsWithStats(
-        np.pad(~pixels, 1, constant_values=True).view(np.uint8), connectivity=4
-    )
+    background = cv2.copyMakeBorder((~pixels).view(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=1)
+    count, gaps = cv2.connectedComponents(background, connectivity=4)
     filled = (gaps != 1).view(np.uint8)
     shape = {name: float(values[0]) for name, values in measure_shapes(filled).items()}
     area = shape["area"]
-    holes = stats[2:, cv2.CC_STAT_AREA]
+    holes = np.bincount(gaps.ravel())[2:] if count > 2 else np.zeros(0)
     holes = holes[holes >= (max(SPECK_SHARE * area, _SMALLEST_PX) if min_area_px is None else min_area_px)]
     actual_area = area - holes.sum()
     (contour,), _ = cv2.findContours(filled, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)

@@ -1,75 +1,120 @@
 """Painting over the text and scale bars that a microscope burns into its images."""
 
+from collections.abc import Iterator
+
 import cv2
 import numpy as np
 
 from screening_assets.segmentation.scaling import paint_over
 
-_LEAST_INK_PX = 20
-_SHORTEST_BAR_PX = 19
+_SHORTEST_PX = 19
+_FEWEST_STROKES = 5
+_MOST_INK = 0.15
+_MARGIN_PX = 6
+
+_Box = tuple[int, int, int, int]
 
 
 def without_captions(image: np.ndarray) -> np.ndarray:
-    """Paint over strokes and boxes in the image's whitest or blackest value, with edges sharper than a lens gives."""
+    """Paint over level bars and lines of text in the image's whitest or blackest value. With none, `image` itself."""
     step = 1 + max(image.shape) // 100
     median = float(np.median(image[::step, ::step]))
-    painted = image
+    covered, boxes = np.zeros(image.shape, np.uint8), []
     for ink in cv2.minMaxLoc(image)[:2]:
-        tolerance = 0.15 * abs(ink - median)
-        solid = cv2.inRange(image, ink - tolerance, ink + tolerance)
-        if not tolerance or not _LEAST_INK_PX <= cv2.countNonZero(solid) <= 0.1 * image.size:
+        # Thin, smoothed strokes get only part of the way from the background to the ink.
+        solid, faint = (_within(image, ink, share * abs(ink - median)) for share in (0.12, 0.6))
+        if ink == median or cv2.countNonZero(solid) > _MOST_INK * image.size:
             continue
-        # Letters are joined into lines of text.
-        gap = max(9, max(image.shape) // 60) | 1
-        lines = cv2.findContours(
-            cv2.dilate(solid, np.ones((5, gap), np.uint8)), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
-        )
-        for left, top, width, height in map(cv2.boundingRect, lines[0]):
-            box = np.s_[max(0, top - 3) : top + height + 3, left : left + width]
-            if max(width - gap, height - 5) < 14:
-                continue
-            covered = _caption((image[box] - median) / (ink - median), solid[box] > 0)
-            if covered is not None:
-                painted = image.copy() if painted is image else painted
-                painted[box] = paint_over(painted[box], ~covered)
+        for line in (line for marked in (faint, solid) for line in _lines_of_text(marked)):
+            around = _around(line, 2 + line[3] // 3)
+            strokes, rest = image[around][faint[around] > 0], image[around][faint[around] == 0]
+            if len(rest) and abs(strokes.mean() - np.median(rest)) > 0.45 * abs(ink - median):
+                covered[around] |= faint[around]
+                boxes.append(line)
+        for bar in list(_bars(solid, faint)):
+            covered[_around(bar, 0)], faint[_around(bar, 1)] = 1, 0
+            boxes.append(bar)
+            for letter in _letters_beside(bar, faint, solid):
+                covered[_around(letter, 0)] |= faint[_around(letter, 0)]
+                boxes.append(letter)
+    painted = image.copy() if boxes else image
+    covered = cv2.dilate(covered, np.ones((5, 5), np.uint8)) if boxes else covered
+    for box in boxes:
+        around = _around(box, _MARGIN_PX + box[3] // 3)
+        painted[around] = paint_over(painted[around], covered[around] == 0)
     return painted
 
 
-def _caption(inkiness: np.ndarray, solid: np.ndarray) -> np.ndarray | None:
-    """The pixels to paint over, if `solid` holds a line of text, a bar or a box. `inkiness` is 0 for the background."""
-    core, square = solid.view(np.uint8), np.ones((3, 3), np.uint8)
-    if np.count_nonzero(core) < _LEAST_INK_PX:
-        return None
-    # Ink ends within a pixel or two. A halo that saturates the camera fades more slowly.
-    marked = (inkiness > 0.6).view(np.uint8)
-    near, nearer, far = (cv2.dilate(core, square, iterations=reach) for reach in (2, 1, 3))
-    if not (near > nearer).any() or np.mean(marked[near > nearer]) > 0.25:
-        return None
-    boxes, letters = _bars(core, marked), []
-    for outline in cv2.findContours(marked & nearer, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]:
-        _, top, _, height = cv2.boundingRect(outline)
-        if height >= 5:
-            letters.append((top + height, height))
-    feet, heights = np.array(letters).reshape(-1, 2).T
-    alike = (abs(feet[:, None] - feet) <= np.maximum(1, 0.06 * heights)) & (heights > 0.55 * heights.max(initial=0))
-    is_text = alike.sum(axis=1).max(initial=0) >= max(3, 0.55 * len(letters))
-    is_drawn = len(letters) > 1 and np.mean(inkiness[solid] > 0.999) > 0.97 and np.mean(marked[nearer > core]) < 0.02
-    thin = 2 * cv2.distanceTransform(core & ~boxes, cv2.DIST_C, 3).max() <= 0.5 * heights.max(initial=0) + 2
-    strokes = marked & far if thin and (is_text or is_drawn or boxes.any()) else 0
-    covered = cv2.dilate(boxes | strokes, square, iterations=2) > 0
-    return covered if covered.any() else None
+def _within(image: np.ndarray, value: float, tolerance: float) -> np.ndarray:
+    return cv2.inRange(image, value - tolerance, value + tolerance) & 1
 
 
-def _bars(core: np.ndarray, marked: np.ndarray) -> np.ndarray:
-    """The upright rectangles of ink, with any text on them: those that end abruptly at three sides or more."""
-    bars, inked, around = np.zeros_like(core), np.pad(core, 1), np.pad(marked, 2)
-    straight = cv2.morphologyEx(core, cv2.MORPH_OPEN, np.ones((1, _SHORTEST_BAR_PX), np.uint8), borderValue=0)
-    for outline in cv2.findContours(straight, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
-        left, top, width, height = cv2.boundingRect(outline)
-        beside = around[top : top + height + 4, left : left + width + 4]
-        above, below, *ends = (side[2:-2].mean() < 0.1 for side in (beside[0], beside[-1], *beside.T[[0, -1]]))
-        is_rectangle = cv2.contourArea(outline) >= 0.97 * (width - 1) * (height - 1)
-        is_level = inked[[top, top + height + 1], left + 1 : left + width + 1].mean(axis=1).min() < 0.03
-        if is_rectangle and is_level and all(ends) and (above or below) and (height > 1 or width > 40):
-            bars[top : top + height, left : left + width] = 1
-    return bars
+def _around(box: _Box, margin: int) -> tuple[slice, slice]:
+    left, top, width, height = box
+    return np.s_[max(0, top - margin) : top + height + margin, max(0, left - margin) : left + width + margin]
+
+
+def _level_runs(marked: np.ndarray, height_px: int) -> list[np.ndarray]:
+    """The outlines of the parts that are at least this high, and as long as the shortest caption."""
+    if cv2.countNonZero(marked) < _SHORTEST_PX:
+        return []
+    runs = cv2.morphologyEx(marked, cv2.MORPH_OPEN, np.ones((height_px, _SHORTEST_PX), np.uint8), borderValue=0)
+    return list(cv2.findContours(runs, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0])
+
+
+def _row(marked: np.ndarray, y: int, box: _Box) -> float:
+    """The marked share of one row, along a box."""
+    return float(marked[y, box[0] : box[0] + box[2]].mean()) if 0 <= y < len(marked) else 0.0
+
+
+def _bars(solid: np.ndarray, faint: np.ndarray) -> Iterator[_Box]:
+    """Exact rectangles of ink, with any text on them, that end more abruptly than a lens allows."""
+    for outline in _level_runs(solid, 1):
+        left, top, width, height = box = cv2.boundingRect(outline)
+        bottom = top + height - 1
+        is_rectangle = cv2.contourArea(outline) >= 0.97 * (width - 1) * (height - 1) and (height > 1 or width > 40)
+        ends = faint[top : top + height, [max(left - 3, 0), min(left + width + 2, faint.shape[1] - 1)]].mean(axis=0)
+        sides = [(_row(solid, y + way, box), _row(faint, y + 2 * way, box)) for y, way in ((top, -1), (bottom, 1))]
+        if is_rectangle and ends.min() < 0.3 and any(next_to < 0.03 and beyond < 0.3 for next_to, beyond in sides):
+            yield box
+
+
+def _letters_beside(bar: _Box, faint: np.ndarray, solid: np.ndarray) -> Iterator[_Box]:
+    """The small, thin marks just above and below a bar, which give its length."""
+    rows, columns = zone = _around(bar, 8 + bar[2] // 3)
+    _, marks, stats, _ = cv2.connectedComponentsWithStats(faint[zone])
+    depth = cv2.distanceTransform(faint[zone], cv2.DIST_C, 3)
+    if len(stats) > 60:
+        return
+    for mark, (left, top, width, height, _) in enumerate(stats[1:].tolist(), start=1):
+        own = marks == mark
+        is_whole = top > 0 and top + height < len(marks)
+        if is_whole and depth[own].max() <= 1 + 0.17 * height and (height < 12 or solid[zone][own].any()):
+            yield columns.start + left, rows.start + top, width, height
+
+
+def _lines_of_text(marked: np.ndarray) -> Iterator[_Box]:
+    """Rows of many separate strokes that stand on one level line, with clear space under it."""
+    if not _SHORTEST_PX <= cv2.countNonZero(marked) <= _MOST_INK * marked.size:
+        return
+    gap = max(11, max(marked.shape) // 50) | 1
+    for outline in _level_runs(cv2.morphologyEx(marked, cv2.MORPH_CLOSE, np.ones((1, gap), np.uint8)), 3):
+        left, top, width, height = box = cv2.boundingRect(outline)
+        if (
+            width < 2 * height
+            or top < 1
+            or top + height >= len(marked)
+            or cv2.contourArea(outline) < 0.55 * (width - 1) * (height - 1)
+        ):
+            continue
+        letters = marked[top : top + height, left : left + width]
+        strokes = np.count_nonzero(letters[:, 1:] > letters[:, :-1], axis=1)
+        if np.median(strokes) < max(_FEWEST_STROKES, 0.5 * width / max(height, 8)):
+            continue
+        # Nearly every letter reaches down to the line, and next to none beyond it.
+        rows = letters.mean(axis=1)
+        line = top + int(np.flatnonzero(rows > 0.5 * np.median(rows))[-1])
+        feet = marked[max(top, line - max(1, height // 8)) : line + 1, left : left + width].max(axis=0)
+        clear = max(_row(marked, line + 2, box), _row(marked, top - 2, box)) < 0.2 * np.median(rows)
+        if clear and feet.mean() > 0.6 * letters.max(axis=0).mean():
+            yield box

@@ -21,13 +21,15 @@ class View:
     """An image's field of view.
 
     `image` is the part `box` of the whole, as float32, with whatever was taken out painted over from its surroundings.
-    `visible` says which of its pixels lie within the frame or field stop, if there is one.
+    `visible` says which of its pixels lie within the frame or field stop, if there is one. The `penumbra_px`
+    around those are half lit.
     """
 
     whole: np.ndarray
     image: np.ndarray
     box: tuple[slice, slice]
     visible: np.ndarray | None = None
+    penumbra_px: int = 0
 
     def place(self, labels: np.ndarray) -> np.ndarray:
         """Labels that were drawn on `image`, in the whole image."""
@@ -37,10 +39,21 @@ class View:
         placed[self.box] = labels
         return placed
 
+    def extend(self, labels: np.ndarray) -> np.ndarray:
+        """The whole image's labels, with those that reach the penumbra carried on through it."""
+        if not self.penumbra_px:
+            return labels
+        disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * self.penumbra_px + 1,) * 2)
+        return np.where(self.hidden(), cv2.dilate(labels.astype(np.float32), disc).astype(labels.dtype), labels)
+
     def painted_over(self) -> np.ndarray:
         """`image` at the whole image's size."""
         margins = [(span.start, side - span.stop) for span, side in zip(self.box, self.whole.shape, strict=True)]
         return self.image if self.visible is None else np.pad(self.image, margins, "symmetric")
+
+    def hidden(self) -> np.ndarray | None:
+        """The whole image's pixels that lie beyond the frame or the field stop, if there is one."""
+        return None if self.visible is None else ~self.place(self.visible)
 
     def cut_objects(self, labels: np.ndarray) -> list[int]:
         """Those of the whole image's labels that reach the frame or the field stop."""
@@ -58,17 +71,17 @@ def find_view(image: np.ndarray) -> View:
     if not cv2.checkRange(whole)[0]:
         finite = np.isfinite(whole)
         whole = np.where(finite, whole, np.median(whole[finite]) if finite.any() else np.float32(0))
-    visible = _within_surround(whole) if min(whole.shape) >= 48 else None
-    if visible is None:
+    if min(whole.shape) < 48 or (surrounded := _within_surround(whole)) is None:
         return View(whole, without_captions(whole), np.s_[0 : whole.shape[0], 0 : whole.shape[1]])
+    visible, penumbra_px = surrounded
     left, top, width, height = cv2.boundingRect(visible.view(np.uint8))
     box = np.s_[top : top + height, left : left + width]
     visible = np.ascontiguousarray(visible[box])
-    return View(whole, without_captions(paint_over(whole[box], visible)), box, visible)
+    return View(whole, without_captions(paint_over(whole[box], visible)), box, visible, penumbra_px)
 
 
-def _within_surround(image: np.ndarray) -> np.ndarray | None:
-    """The pixels inside a flat black or white surround whose edge is a circle or a polygon, if there is one."""
+def _within_surround(image: np.ndarray) -> tuple[np.ndarray, int] | None:
+    """The pixels inside a flat black or white surround whose edge is a circle or a polygon, and half its penumbra."""
     step = -(-max(image.shape) // _COARSE_SIDE_PX)
     coarse = cv2.medianBlur(np.ascontiguousarray(image[step // 2 :: step, step // 2 :: step]), 3)
     if min(coarse.shape) < 16:
@@ -91,7 +104,10 @@ def _within_surround(image: np.ndarray) -> np.ndarray | None:
             continue
         if sign < 0 and not _is_field(away[depth > 4], away[beyond], hull):
             continue
-        return _refine(image, sign, level, contrast, depth, _penumbra_px(away, depth, contrast), step)
+        if (penumbra_px := _penumbra_px(away, depth, contrast)) is not None:
+            return _refine(image, sign, level, contrast, depth, penumbra_px, step), (
+                penumbra_px + 1
+            ) * step // 2 * bool(penumbra_px)
     return None
 
 
@@ -126,11 +142,16 @@ def _is_field(inside: np.ndarray, beyond: np.ndarray, hull: np.ndarray) -> bool:
     return bool(drawn and np.ptp(inside) > 0) or len(cv2.approxPolyDP(hull, 1.5, True)) <= 4
 
 
-def _penumbra_px(away: np.ndarray, depth: np.ndarray, contrast: float) -> int:
-    """How far within the edge, in coarse pixels, the light is still rising."""
-    profile = np.array([np.median(away[(depth > ring) & (depth <= ring + 1)]) for ring in range(12)])
+def _penumbra_px(away: np.ndarray, depth: np.ndarray, contrast: float) -> int | None:
+    """How far within the edge, in coarse pixels, the light is still rising. None for the slow rise of a vignette."""
+    profile = np.array(
+        [np.median(away[(depth > ring) & (depth <= ring + 1)]) for ring in range(min(16, int(depth.max()) - 1))]
+    )
+    if len(profile) < 4:
+        return None
     rising = np.diff(profile) > 0.025 * contrast
-    return len(rising) if rising.all() else int(rising.argmin())
+    width = int(rising.argmin())
+    return None if rising.all() or profile[width] < max(0.25 * contrast, 0.7 * profile[-1]) else width
 
 
 def _refine(
@@ -144,7 +165,7 @@ def _refine(
         return np.pad(full, missing, "edge")[: image.shape[0], : image.shape[1]]
 
     if penumbra_px:
-        return enlarged(depth > penumbra_px + 1)
+        return enlarged(depth > penumbra_px)
     near = enlarged(cv2.dilate((depth > 0).view(np.uint8), np.ones((5, 5), np.uint8)))
     lit = enlarged(depth > 2) | (near & (sign * (image - level) > 0.1 * contrast))
     square = np.ones((3, 3), np.uint8)

@@ -27,6 +27,11 @@ def foreground_logits(output: np.ndarray) -> np.ndarray:
     return output[..., 4:].reshape(height, width, 2, 2).swapaxes(1, 2).reshape(2 * height, 2 * width)
 
 
+def full_size_logits(output: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The foreground's logit for every pixel of the image."""
+    return cv2.resize(foreground_logits(output), shape[::-1], interpolation=cv2.INTER_LINEAR)
+
+
 def turned_back(output: np.ndarray) -> np.ndarray:
     """The output for an image that was turned by 180°, as it applies to the image itself."""
     turned = output[::-1, ::-1, [0, 1, 2, 3, 7, 6, 5, 4]]
@@ -34,10 +39,11 @@ def turned_back(output: np.ndarray) -> np.ndarray:
     return turned
 
 
-def spheroids(output: np.ndarray, *, wary: bool = False) -> np.ndarray:
+def spheroids(output: np.ndarray, *, sure: float | None = None) -> np.ndarray:
     """Labels at the output's resolution: the cores, grown until they fill the foreground.
 
-    The smaller an object, the surer the network must be of it. `wary` asks for near certainty.
+    The network must be sure of an object: the more so the smaller it is, or else as `sure` says. Less is asked in a
+    field of several sure ones, where a doubtful one is more likely another organoid than dirt.
     """
     logit = _mean_logit(output)
     inside = logit > 0
@@ -45,8 +51,17 @@ def spheroids(output: np.ndarray, *, wary: bool = False) -> np.ndarray:
     # A scrap of core in a lobe or a spike is no object of its own.
     cores *= (2 * diameters_px(cores) > 0.3 * _expected_diameters_px(cores, output))[cores]
     labels = grow(cores, inside)
-    needed = 0.95 if wary else np.interp(2 * diameters_px(labels), (30, 80), (0.87, 0.8))
-    return labels * (_mean_by_label(labels, expit(logit)) > needed)[labels]
+    diameters, chances = 2 * diameters_px(labels), _mean_by_label(labels, expit(logit))
+    kept = (chances > (sure or np.interp(diameters, (30, 80), (0.87, 0.8)))) & (diameters > 0)
+    if np.count_nonzero(kept) >= 3:
+        kept = chances > np.interp(diameters, (30, 80), (0.75, 0.68))
+    return labels * kept[labels]
+
+
+def certainty(output: np.ndarray) -> float:
+    """The foreground's mean probability."""
+    logit = _mean_logit(output)
+    return float(expit(logit[logit > 0]).mean())
 
 
 def cells(output: np.ndarray) -> np.ndarray:
@@ -61,8 +76,8 @@ def cells(output: np.ndarray) -> np.ndarray:
     whole = 2 * diameters_px(labels) > 0.4 * _expected_diameters_px(labels, output)
     # Debris and fragments give themselves away by flows that do not fit the shape they make.
     fit = (object_maps(labels, flows=True)[..., _FLOW] * output[..., _FLOW]).sum(axis=-1)
-    certainty = _mean_by_label(labels, fit) * _mean_by_label(labels, expit(logit))
-    return labels * (whole & (certainty > _SURE_CELL))[labels]
+    merit = _mean_by_label(labels, fit) * _mean_by_label(labels, expit(logit))
+    return labels * (whole & (merit > _SURE_CELL))[labels]
 
 
 def paint(labels: np.ndarray, logits: np.ndarray) -> np.ndarray:

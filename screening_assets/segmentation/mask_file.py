@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import cv2
+import imagecodecs
 import numpy as np
 from scipy import ndimage
 
@@ -29,7 +30,7 @@ def encode_mask(labels: np.ndarray, notes: Mapping[str, Any]) -> bytes:
 
 def read_labels(path: Path) -> np.ndarray:
     """The labels of a mask that `encode_mask` made."""
-    return cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED).astype(np.int32)
+    return imagecodecs.png_decode(path.read_bytes()).astype(np.int32)
 
 
 def read_notes(path: Path) -> dict[str, Any]:

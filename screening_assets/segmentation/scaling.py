@@ -1,11 +1,14 @@
 """Bringing an image to the size and the range of values that a network expects."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 
 import cv2
 import numpy as np
 
 from screening_assets.simulate.optics import blur
+
+Procedure = Generator[np.ndarray, np.ndarray, np.ndarray]
+"""Yields network inputs, is sent their outputs, and returns labels."""
 
 _SAMPLED_PIXELS = 40_000
 _IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
@@ -36,6 +39,11 @@ def resize(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Resample without aliasing."""
     if image.shape[:2] == shape:
         return image
+    # Averaging over whole pixels is several times as fast as over fractions of them.
+    while (
+        image.shape[0] >= 3 * shape[0] and image.shape[1] >= 3 * shape[1] and not (image.shape[0] | image.shape[1]) % 2
+    ):
+        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     how = cv2.INTER_AREA if shape[0] < image.shape[0] else cv2.INTER_LINEAR
     return cv2.resize(image, shape[::-1], interpolation=how)
 
@@ -59,9 +67,10 @@ def percentiles(image: np.ndarray, percents: Sequence[float]) -> list[float]:
     return [float(ordered[round(percent / 100 * (len(ordered) - 1))]) for percent in percents]
 
 
-def standardise(image: np.ndarray) -> np.ndarray:
-    """Put the median at 0 and make the range, less outliers, 2 wide. Gain and offset then have no effect."""
+def standardise(image: np.ndarray, background: float | None = None) -> np.ndarray:
+    """Put the background, by default the median, at 0, and make the range 2 wide, less outliers."""
     low, median, high = percentiles(image, [0.1, 50, 99.9])
+    median = median if background is None else background
     # An object smaller than the trimmed tails must not be blown up along with the noise.
     spread = max(high - low, float(np.ptp(image)) / 4)
     return (image - median) * (2 / spread) if spread else np.zeros_like(image)
@@ -72,6 +81,16 @@ def with_detail(image: np.ndarray) -> np.ndarray:
     detail = image - blur(image, 4)
     detail /= np.sqrt(blur(detail * detail, 16) + 0.015**2)
     return cv2.merge([np.clip(image, -3, 3) * 1.5, np.clip(detail, -5, 5) * 0.6])
+
+
+def network_input(image: np.ndarray, scale: float, background: float | None = None) -> np.ndarray:
+    """What the small network is shown of an image that is magnified by `scale`."""
+    return with_detail(standardise(resize(image, scaled_shape(image.shape, scale)), background))
+
+
+def on_ladder(scale: float) -> float:
+    """The nearest of the scales in use. They are few, so that a plate's images tend to share a shape and a batch."""
+    return float(2 ** (round(4 * np.log2(scale)) / 4))
 
 
 def as_imagenet(image: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from numpy.random import Generator
 
-from screening_assets.segmentation import networks, search
+from screening_assets.segmentation import cell_search, networks, spheroid_search
 from screening_assets.segmentation.fitting import Batch, Recipe
 from screening_assets.segmentation.labelled import Example
 from screening_assets.segmentation.losses import object_loss
@@ -82,9 +82,10 @@ def _scenes(assay: str, example: Example) -> list[tuple[Scene, float]]:
     image, labels = example.for_training()
     diameters = diameters_px(labels)
     diameters = diameters[diameters > 0]
-    first = search.first_scale(assay, image.shape)
-    working = search.working_scale(assay, image.shape, diameters) if len(diameters) else min(1.0, 2.6 * first)
-    other = 0.55 * working if assay == "cell" else search.outline_scale(working, diameters.max(initial=1))
+    search = cell_search if assay == "cell" else spheroid_search
+    first = search.first_scale(image.shape)
+    working = search.working_scale(image.shape, diameters) if len(diameters) else min(1.0, 2.6 * first)
+    other = 0.55 * working if assay == "cell" else spheroid_search.outline_scale(working, diameters.max(initial=1))
     shares = ((working, 0.72), (first, 0.16), (other, 0.12))
     weight = (2 + len(diameters)) ** 0.8
     return [(Scene.of(image, labels, flows=assay == "cell", scale=scale), weight * share) for scale, share in shares]

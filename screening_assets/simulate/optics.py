@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 from numpy.random import Generator
+from scipy import fft
 
 
 def log_uniform(rng: Generator, low: float, high: float) -> float:
@@ -39,6 +40,23 @@ def slope(image: np.ndarray, angle: float) -> np.ndarray:
     """The derivative along a direction, which is what DIC and oblique light show."""
     along_x, along_y = cv2.Sobel(image, -1, 1, 0), cv2.Sobel(image, -1, 0, 1)
     return (float(np.cos(angle)) * along_x + float(np.sin(angle)) * along_y) / 8
+
+
+def through_lens(phase: np.ndarray, absorbance: np.ndarray, *, defocus: float, aperture: float) -> np.ndarray:
+    """The logarithm of the brightfield intensity behind a thin object, by Fresnel propagation.
+
+    `defocus` is the square of the first fringe's width in pixels, with the sign of the side. `aperture` is the steepest
+    slope of phase, in radians per pixel, that the lens still gathers: light bent further is lost, which darkens rims.
+    """
+    steepness = np.hypot(slope(phase, 0), slope(phase, np.pi / 2)) / aperture
+    wave = np.exp(-absorbance / 2 - np.minimum(steepness**2, 3) / 2 + 1j * phase) - 1
+    shape = [fft.next_fast_len(side) for side in phase.shape]
+    rows, columns = (2 * np.pi * fft.fftfreq(side).astype(np.float32) for side in shape)
+    squared = rows[:, None] ** 2 + columns**2
+    wave = 1 + fft.ifft2(fft.fft2(wave, shape) * np.exp(-(0.15 + 0.5j * defocus) * squared))
+    # A wide condenser lights from many sides at once, and smears the more, the further the object is from focus.
+    light = blur(abs(wave[: phase.shape[0], : phase.shape[1]]) ** 2, 0.4 + 0.16 * abs(defocus) * min(aperture, 1))
+    return np.log((light + 0.08) / 1.08)
 
 
 def radius_from(shape: tuple[int, ...], y: float, x: float) -> np.ndarray:

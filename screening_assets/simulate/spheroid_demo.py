@@ -27,7 +27,7 @@ def plan_demo(*, size: Size, seed: int) -> pd.DataFrame:
     rng = np.random.default_rng(seed)
     conditions, days, per_lid = list(truth.PAPER_CONDITIONS), 3, 20
     if size == "small":
-        conditions, days, per_lid = [c._replace(n=40 if c is truth.CONTROL else 20) for c in conditions], 2, 5
+        conditions, days, per_lid = [c._replace(n=48 if c is truth.CONTROL else 24) for c in conditions], 3, 4
     drops = pd.concat(
         truth.plan_plate(day, plate=f"hanging_drops_{number}", rng=rng, per_dish=per_lid)
         for number, day in enumerate(truth.split_conditions(conditions, plates=days), 1)

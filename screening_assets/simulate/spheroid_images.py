@@ -16,16 +16,17 @@ from screening_assets.simulate.optics import blur, log_uniform, sometimes, textu
 from screening_assets.simulate.spheroid_shapes import invasive_shape, random_shape
 
 _FAMILIES = {
-    "dense": (0.4, 0.2),
-    "translucent": (0.2, 0.27),
-    "cyst": (0.07, 0.35),
-    "phase": (0.15, 0.12),
+    "dense": (0.35, 0.14),
+    "translucent": (0.14, 0.16),
+    "refracting": (0.15, 0.35),
+    "cyst": (0.05, 0.2),
+    "phase": (0.13, 0.09),
     "bright": (0.06, 0.03),
     "faint": (0.07, 0.02),
     "plain": (0.05, 0.01),
 }
 """How often each look is drawn: for a spheroid by itself, and for a field of organoids."""
-_IN_GEL = ("dense", "translucent", "cyst")
+_IN_GEL = ("dense", "translucent", "cyst", "refracting")
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,8 @@ class Look:
     """How a spheroid changes the logarithm of the light. The defaults are an ordinary phase-contrast spheroid.
 
     A cyst has a `shell` that darkens towards its edge, the `beads` of single cells along its rim, and `contents`
-    shed into its lumen. `sheet` darkens thick and thin parts alike.
+    shed into its lumen. `sheet` darkens thick and thin parts alike. With `refraction`, the light is instead
+    traced through a clear body, of which `lumen` is the hollow share.
     """
 
     absorption: float = 0.8
@@ -56,6 +58,7 @@ class Look:
     beads: float = 0.0
     contents: float = 0.0
     sheet: float = 0.0
+    refraction: float = 0.0
 
 
 def render_spheroids(labels: np.ndarray, *, rng: Generator, look: Look | None = None, debris: int = 20) -> np.ndarray:
@@ -73,11 +76,11 @@ def random_scene(rng: Generator, side_px: int = 208) -> tuple[np.ndarray, np.nda
     """A random image and its labels: one spheroid, a scatter of colonies, a field of organoids, or nothing."""
     shape = (side_px, side_px)
     light, labels = np.zeros(shape, np.float32), np.zeros(shape, np.int32)
-    kind = rng.choice(["single", "invasive", "colonies", "field", "empty"], p=[0.32, 0.11, 0.07, 0.43, 0.07])
+    kind = rng.choice(["single", "invasive", "colonies", "field", "empty"], p=[0.3, 0.09, 0.06, 0.45, 0.1])
     family = rng.choice(list(_FAMILIES), p=[shares[int(kind == "field")] for shares in _FAMILIES.values()])
     diameter = log_uniform(rng, 11, 90) if kind == "field" else log_uniform(rng, 16 if rng.random() < 0.3 else 50, 230)
     if kind == "invasive":
-        diameter, family = log_uniform(rng, 45, 220), "dense" if family in ("cyst", "faint") else family
+        diameter, family = log_uniform(rng, 45, 220), "dense" if family in ("cyst", "faint", "refracting") else family
     centre = side_px * rng.normal(0.5, 0.08, 2) + rng.normal(0, max(0, diameter - 130) / 2, 2)
     outside = _vessel(rng, shape, centre, diameter, crowded=kind == "field")
     look = _random_look(rng, family, diameter)
@@ -115,7 +118,7 @@ def random_scene(rng: Generator, side_px: int = 208) -> tuple[np.ndarray, np.nda
         return optics.camera(rng, np.exp(light), noise=sometimes(rng, 0.5, 0, 0.03)), labels
     strength = 0.25 if family == "faint" else 1.0
     litter = _litter(rng, labels, centre, diameter, around=kind != "field")
-    litter *= 1 - (0.1 if family == "cyst" else 0.8) * (labels > 0).astype(np.float32)
+    litter *= 1 - (0.1 if family in ("cyst", "refracting") else 0.8) * (labels > 0).astype(np.float32)
     if rng.random() < (0.5 if family == "cyst" else 0.2):
         litter += optics.grainy_ground(rng, shape) * log_uniform(rng, 0.015, 0.11)
     light += strength * litter * (outside < 0)
@@ -165,6 +168,9 @@ def _random_look(rng: Generator, family: str, diameter: float) -> Look:
     if family == "plain":
         shade = log_uniform(rng, 0.2, 2.5) * (1 if rng.random() < 0.85 else -0.4)
         return Look(absorption=0.0, core=0.0, rim=0.0, halo=0.0, grain=0.0, mottle=0.0, sheet=shade)
+    if family == "refracting":
+        clear = replace(look, absorption=log_uniform(rng, 0.03, 0.9), contents=sometimes(rng, 0.3, 0.1, 1), halo_px=5.0)
+        return replace(clear, refraction=log_uniform(rng, 0.12, 0.7), lumen=sometimes(rng, 0.6, 0.6, 0.95))
     if family == "cyst":
         clear = replace(
             look, absorption=uniform(-0.08, 0.12), core=0.0, mottle=uniform(0, 0.06), relief=look.relief / 4
@@ -216,6 +222,9 @@ def _contrast(rng: Generator, mask: np.ndarray, look: Look) -> np.ndarray:
     thickness = body * np.maximum(inward * (2 - inward), 1e-4) ** (look.flatness / 2)
     patchy = np.maximum(1 + look.unevenness * texture(rng, shape, radius * 0.8), 0.1)
 
+    if look.refraction:
+        return _refracted(rng, look, body, depth) * np.exp(-((np.minimum(signed, 0) / (0.7 * margin)) ** 4))
+
     light = -look.absorption * (0.2 * body + 0.8 * thickness)
     light -= look.core * body * (0.5 + 0.5 * np.tanh((inward * patchy - rng.uniform(0.3, 0.7)) * rng.uniform(3, 10)))
     rim = look.rim * np.maximum(1 + look.beads * texture(rng, shape, 3), 0) if look.beads else look.rim
@@ -240,6 +249,20 @@ def _contrast(rng: Generator, mask: np.ndarray, look: Look) -> np.ndarray:
         light += frayed * np.exp(-((inward / 0.6) ** 2)) * (blur(light, look.fraying * radius) - light)
         light += frayed * fringe * rng.uniform(0.03, 0.14) * texture(rng, shape, look.grain_px)
     return blur(light, look.defocus_px)
+
+
+def _refracted(rng: Generator, look: Look, body: np.ndarray, depth: np.ndarray) -> np.ndarray:
+    """The log contrast of a ball of clear cells, solid or hollow, on either side of the focus."""
+    shape, radius = body.shape, float(depth.max())
+    across = 1 - np.minimum(depth, 0.5 * depth + 0.5 * blur(depth, radius / 5) + 0.5) / radius
+    hollow = look.lumen * (1 + 0.1 * look.unevenness * texture(rng, shape, radius * 0.6))
+    path = body * (np.sqrt(np.maximum(1 - across**2, 0)) - np.sqrt(np.maximum(hollow**2 - across**2, 0)))
+    cells = look.grain * rng.uniform(2, 7) * np.sqrt(np.maximum(path, 0)) * texture(rng, shape, look.grain_px + 1)
+    debris = look.contents * body * np.clip(2 * (texture(rng, shape, radius * 0.7) - 2 * across + 0.6), 0, 1)
+    phase = blur(look.refraction * min(radius, 25) * path + cells + debris * texture(rng, shape, 2), 0.6)
+    defocus = look.defocus_px**2 * rng.uniform(1, 3.5) * int(rng.choice([-1, 1]))
+    light = optics.through_lens(phase, look.absorption * path + debris, defocus=defocus, aperture=rng.uniform(0.4, 1.3))
+    return light * rng.uniform(0.5, 1)
 
 
 def _add_ghost(rng: Generator, light: np.ndarray, diameter: float, look: Look) -> None:

@@ -81,6 +81,8 @@ def invasive_shape(rng: Generator, diameter: float) -> np.ndarray:
 def random_shape(rng: Generator, diameter: float, *, tidy: bool) -> np.ndarray:
     """Any shape that a spheroid takes. `tidy` ones are mostly round, as organoids in a gel are."""
     wild = 0.35 if tidy else 1.0
+    if rng.random() < 0.07:
+        return spheroid_shape(rng, diameter, lobes=0, roughness=0)
     if rng.random() < (0.04 if tidy else 0.16):
         form = {"elongation": rng.uniform(1.7, 5.5), "waist": rng.uniform(0.05, 0.4), "bend": rng.normal(0, 0.3)}
         lobes, buds = log_uniform(rng, 0.01, 0.1), int(sometimes(rng, 0.3, 1, 8))

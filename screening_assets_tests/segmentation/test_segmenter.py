@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import cv2
@@ -16,33 +17,8 @@ from screening_assets.segmentation.model import WEIGHTS_FILE, read_weights, writ
 from screening_assets.segmentation.onnx_runner import OnnxRunner
 from screening_assets.segmentation.overlay import draw_overlay
 from screening_assets.segmentation.tiling import run_tiled
-from screening_assets.simulate.cell_images import render_cells
-from screening_assets.simulate.cell_shapes import Phenotype, arrange_cells
 from screening_assets.simulate.spheroid_images import Look, render_spheroids
-from screening_assets.simulate.spheroid_shapes import spheroid_shape
-
-ASSAYS = ["spheroid", "cell"]
-
-
-def segmenter(assay):
-    return load_segmenter(bundled_model(assay), device="cpu")
-
-
-def spheroid(diameter, side, look=None, **form):
-    rng = np.random.default_rng(diameter)
-    shape = spheroid_shape(rng, diameter, **form)
-    labels = np.pad(shape, [((side - n) // 2, side - n - (side - n) // 2) for n in shape.shape]).astype(np.int32)
-    return render_spheroids(labels, rng=rng, look=look), labels
-
-
-def cells(seed=0, side=320):
-    rng = np.random.default_rng(seed)
-    labels = arrange_cells(rng, (side, side), [Phenotype()] * 50, spacing=0.95, clumping=0.7)
-    return render_cells(labels, rng=rng), labels
-
-
-def sample(assay):
-    return spheroid(90, 300) if assay == "spheroid" else cells()
+from screening_assets_tests.segmentation.scenes import ASSAYS, cells, sample, segmenter, spheroid
 
 
 @pytest.mark.parametrize(("diameter", "side"), [(15, 150), (20, 900), (120, 150), (300, 1100), (2000, 2400)])
@@ -63,9 +39,25 @@ def test_an_outline_keeps_its_solidity(form):
     assert solidity(segmenter("spheroid").segment(image)) == pytest.approx(solidity(truth), abs=0.02)
 
 
-def test_an_invasive_spheroid_is_less_solid_than_a_smooth_one():
-    spiky, smooth = (segmenter("spheroid").segment(spheroid(350, 900, spikes=count)[0]) for count in (20, 0))
-    assert solidity(spiky) < solidity(smooth) - 0.08
+@pytest.mark.parametrize(("diameter", "side", "spikes"), [(350, 900, 20), (200, 600, 16), (90, 260, 14)])
+def test_thin_spikes_are_followed_to_their_tips(diameter, side, spikes):
+    image, truth = spheroid(diameter, side, spikes=spikes)
+    assert solidity(truth) < 0.75
+    assert solidity(segmenter("spheroid").segment(image)) == pytest.approx(solidity(truth), abs=0.05)
+
+
+@pytest.mark.parametrize("width", [0.03, 0.2, 0.5, 0.9, 1.15])
+def test_a_plain_disc_of_any_size_is_found(width):
+    truth = cv2.circle(np.zeros((1000, 1000), np.int32), (500, 500), round(500 * width), 1, -1)
+    found = segmenter("spheroid").segment(np.where(truth, 60, 190))
+    assert found.max() == 1
+    assert score_masks(truth, found)["dice"] > 0.93
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_elongated_aggregate_with_a_waist_is_one_object(seed):
+    image, truth = spheroid(100, 400, seed=seed, elongation=4, waist=0.3, bend=0.2)
+    assert score_masks(truth, segmenter("spheroid").segment(image))["f1"] == 1
 
 
 def test_a_bright_spheroid_on_a_dark_field_is_found():
@@ -84,7 +76,7 @@ def test_a_well_rim_and_a_scale_bar_are_no_objects(occupied):
     assert score_masks(truth, segmenter("spheroid").segment(image))["f1"] == 1
 
 
-@pytest.mark.parametrize("zoom", [0.6, 1, 2, 4])
+@pytest.mark.parametrize("zoom", [0.5, 1, 2, 4])
 def test_touching_cells_are_separated_at_any_magnification(zoom):
     image, truth = cells()
     image = cv2.resize(image, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
@@ -178,6 +170,20 @@ def test_a_changed_model_is_loaded_again(tmp_path):
     weights = read_weights(model)
     write_weights(model, weights | {"head/bias": weights["head/bias"] - 100})
     assert not load_segmenter(model).segment(image).any()
+
+
+def test_threads_that_ask_for_a_model_at_once_share_one_network(tmp_path, monkeypatch):
+    built = []
+
+    def slowly(weights):
+        built.append(weights)
+        time.sleep(0.05)
+
+    monkeypatch.setattr("screening_assets.segmentation.segmenter.OnnxRunner", slowly)
+    model = shutil.copytree(bundled_model("cell"), tmp_path / "model")
+    with ThreadPoolExecutor(8) as pool:
+        loaded = set(pool.map(lambda _: load_segmenter(model, device="cpu"), range(8)))
+    assert len(built) == len(loaded) == 1
 
 
 def test_a_missing_or_damaged_model_is_named(tmp_path):

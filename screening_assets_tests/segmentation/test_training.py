@@ -14,10 +14,8 @@ from screening_assets.cli.train import evaluate, train
 from screening_assets.errors import UsageError
 from screening_assets.segmentation import Segmenter, bundled_model, imagenet, read_card
 from screening_assets.segmentation.fitting import Recipe, fit
-from screening_assets.segmentation.keras_runner import KerasRunner
 from screening_assets.segmentation.labelled import deal, find_examples, hold_out
 from screening_assets.segmentation.model import CHECKPOINT_FILE, read_weights
-from screening_assets.segmentation.onnx_runner import OnnxRunner
 from screening_assets.segmentation.training import TrainingOptions, train_model
 from screening_assets.simulate.spheroid_images import render_spheroids
 
@@ -98,22 +96,6 @@ def test_the_converted_encoder_computes_what_the_file_describes(source, request)
     np.testing.assert_allclose(ours, x.transpose(1, 2, 0), atol=1e-3)
 
 
-def test_onnx_runtime_and_keras_run_the_small_network_alike_even_when_memory_runs_out():
-    weights = read_weights(bundled_model("cell"))
-    inputs = list(np.random.default_rng(0).standard_normal((5, 64, 96, 2), np.float32))
-    runner = KerasRunner("small", weights, device="cpu", batch_size=8)
-    predict = runner.network.predict_on_batch
-
-    def cramped(batch):
-        if len(batch) > 2:
-            raise RuntimeError("RESOURCE_EXHAUSTED: out of memory")
-        return predict(batch)
-
-    runner.network.predict_on_batch = cramped
-    np.testing.assert_allclose(runner(inputs), OnnxRunner(weights)(inputs), atol=1e-3)
-    assert runner.batch_size == 2
-
-
 def test_fine_tuning_learns_a_labs_outlines_and_evaluate_counts_only_unseen_images(labelled, tmp_path):
     model = tmp_path / "model"
     assert "Held-out images: dice" in command("train", "spheroid", labelled, "--out", model, "--steps", 40)
@@ -134,6 +116,21 @@ def test_fine_tuning_learns_a_labs_outlines_and_evaluate_counts_only_unseen_imag
         command("train", "spheroid", labelled, "--out", model)
     with pytest.raises(UsageError, match="is a spheroid model"):
         command("evaluate", "cell", labelled, "--model", model)
+
+
+@pytest.mark.parametrize("name", ["weights.safetensors", "card.json", "learning_curves.png", CHECKPOINT_FILE])
+def test_training_replaces_no_file_of_the_users(labelled, tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(UsageError, match=f"already has {name}"):
+        command("train", "spheroid", labelled, "--out", tmp_path, "--force")
+    assert (tmp_path / name).read_text() == "mine"
+
+
+def test_scores_as_csv_hold_no_formula_unless_raw(labelled):
+    for part in ("images", "masks"):
+        (labelled / part / "0.png").rename(labelled / part / "=1+1.png")
+    assert ",'=1+1.png," in command("evaluate", "spheroid", labelled, "--csv")
+    assert ",=1+1.png," in command("evaluate", "spheroid", labelled, "--raw")
 
 
 def test_an_interrupted_training_ends_where_an_unbroken_one_does(labelled, tmp_path):

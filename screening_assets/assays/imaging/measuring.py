@@ -127,7 +127,7 @@ def _given_labels(job: ImageJob) -> np.ndarray:
 def _verdict(source: str, view: "View", labels: np.ndarray, assay: str) -> dict[str, str]:
     from screening_assets.segmentation.presence import is_missed
 
-    if not is_missed(view.image, labels[view.box], assay):
+    if not is_missed(view, labels[view.box], assay):
         return {}
     advice = "Look at its overlay, and mend it with `screening correct` or train a model."
     return {"status": NOT_OUTLINED, "reason": f"{source} shows something that was not outlined. {advice}"}
@@ -156,7 +156,8 @@ def _save_outlines(job: ImageJob, view: "View | None", labels: np.ndarray, assay
     shown = view.whole if view else (labels > 0).astype(np.float32)
     overlay = draw_overlay(shown, labels, max_side=OVERLAY_SIDE_PX, contrast_from=view.image if view else None)
     atomic.write_bytes(
-        job.overlay, cv2.imencode(".jpg", overlay[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
+        job.overlay,
+        cv2.imencode(".jpg", cv2.cvtColor(overlay, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes(),
     )
     # What only the image can tell goes into the mask's notes, so that archived spheroids can still be measured again.
     notes: dict[str, Any] = {}
@@ -192,10 +193,11 @@ def measure_images(jobs: Sequence[ImageJob], *, assay: str, **options: Any) -> p
             elif job.image:
                 view = _view(job)
                 cut = view.cut_objects(labels) if labels.shape == view.whole.shape else ()
-                frame = measure_cells(view.painted_over(), labels, pixel_size_um=size, cut=cut)
+                frame = measure_cells(view.painted_over(), labels, pixel_size_um=size, cut=cut, hidden=view.hidden())
             else:
                 raise InputError(f"{job.source} has no image, and cells need their intensities. Add it.", "no_image")
         except InputError as error:
             frame = pd.DataFrame([_flagged(job.source, error)])
         frames.append(frame.assign(source=job.source))
-    return stack(frames)
+    alike = all(frame.columns.equals(frames[0].columns) for frame in frames)
+    return pd.concat(frames, ignore_index=True) if alike else stack(frames)
