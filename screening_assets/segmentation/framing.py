@@ -11,6 +11,7 @@ import numpy as np
 from screening_assets.errors import InputError
 from screening_assets.segmentation.captions import without_captions
 from screening_assets.segmentation.scaling import paint_over
+from screening_assets.simulate.optics import radius_from
 
 _COARSE_SIDE_PX = 320
 _SMALLEST_FIELD = 0.2
@@ -95,11 +96,10 @@ def _within_surround(image: np.ndarray) -> tuple[np.ndarray, int] | None:
         middle = away[len(away) // 4 : -len(away) // 4 : 2, away.shape[1] // 4 : -away.shape[1] // 4 : 2]
         contrast = float(np.median(middle))
         # A surround is darker or brighter than nearly all that it surrounds, and by more than uneven light explains.
-        if contrast <= 0.12 * abs(level + sign * contrast) or (hull := _regular_edge(away, contrast)) is None:
+        if contrast <= 0.12 * abs(level + sign * contrast) or (edge := _regular_edge(away, contrast)) is None:
             continue
-        inside = cv2.fillConvexPoly(np.zeros(coarse.shape, np.uint8), hull, 1)
-        depth = cv2.distanceTransform(inside, cv2.DIST_L2, 3)
-        beyond = cv2.dilate(inside, np.ones((7, 7), np.uint8)) == 0
+        hull, depth = edge
+        beyond = cv2.dilate((depth > 0).view(np.uint8), np.ones((7, 7), np.uint8)) == 0
         if not beyond.any() or np.median(abs(away[beyond])) > 0.06 * contrast:
             continue
         if sign < 0 and not _is_field(away[depth > 4], away[beyond], hull):
@@ -111,8 +111,8 @@ def _within_surround(image: np.ndarray) -> tuple[np.ndarray, int] | None:
     return None
 
 
-def _regular_edge(away: np.ndarray, contrast: float) -> np.ndarray | None:
-    """The outline of what stands out from the surround, if an instrument could have drawn it."""
+def _regular_edge(away: np.ndarray, contrast: float) -> tuple[np.ndarray, np.ndarray] | None:
+    """The outline of what stands out from the surround, and the depth within it, if it is regular."""
     for share in (0.1, 0.4):
         lit = cv2.morphologyEx((away > share * contrast).view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
         outlines = cv2.findContours(lit, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
@@ -131,8 +131,11 @@ def _regular_edge(away: np.ndarray, contrast: float) -> np.ndarray | None:
         if len(x) < 20:
             continue
         a, b, _ = np.linalg.lstsq(np.c_[2 * x, 2 * y, np.ones_like(x)], x * x + y * y)[0]
-        if np.std(np.hypot(x - a, y - b)) < 0.8 or len(cv2.approxPolyDP(hull, 1.5, True)) <= 8:
-            return hull
+        radii, corners = np.hypot(x - a, y - b), len(cv2.approxPolyDP(hull, 1.5, True))
+        if radii.std() < 0.8 and corners > 5:
+            return hull, (radii.mean() + 0.5 - radius_from(away.shape, b, a)).clip(0).astype(np.float32)
+        if corners <= 8:
+            return hull, cv2.distanceTransform(drawn, cv2.DIST_L2, 3)
     return None
 
 

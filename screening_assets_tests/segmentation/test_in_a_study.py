@@ -85,7 +85,6 @@ def test_a_correction_redoes_one_image_and_outlasts_a_new_model_and_new_names(la
     assert lab.run() == set()
 
     (lab.inbox / "P1").rename(lab.inbox / "Monday")
-    lab.run()
     use_blind_model(lab)
     lab.run()
     assert features(lab)["area"].dropna().to_dict() == {"B03": 1600}

@@ -13,10 +13,9 @@ from screening_assets import atomic
 from screening_assets.assays.imaging import corrections
 from screening_assets.assays.imaging.tables import images_table, masks_table
 from screening_assets.errors import UsageError, some
-from screening_assets.ingest.images.pixels import read_image
+from screening_assets.ingest.images.pixels import image_digest, read_image
 from screening_assets.segmentation.mask_file import draft_notes, encode_mask, read_labels
 from screening_assets.study.folder import PlateFolder, StudyFolder
-from screening_assets.study.records import content_hash
 
 
 class Draft(NamedTuple):
@@ -97,7 +96,7 @@ def _find_source(plate: PlateFolder, outlined: pd.DataFrame, file: str) -> str:
 
 def _check_unchanged(plate: PlateFolder, source: str, digest: str) -> None:
     try:
-        if content_hash(plate.path / source) != digest:
+        if image_digest(plate.path / source)[1] != digest:
             raise UsageError(f"{source} has changed since it was outlined. Run `screening run` first.")
     except FileNotFoundError:
         raise UsageError(f"{source} is no longer in {plate.path}. Put it back to correct it.") from None

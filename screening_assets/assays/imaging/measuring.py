@@ -1,5 +1,6 @@
 """The work done on single images. It is the same on a thread, on a Dask worker and in `screening segment`."""
 
+import hashlib
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -168,6 +169,7 @@ def _save_outlines(job: ImageJob, view: "View | None", labels: np.ndarray, assay
     return {
         "source": job.source,
         "status": "ok",
+        "pixel_hash": hashlib.sha256(np.ascontiguousarray(view.whole if view else labels, np.float32)).hexdigest()[:16],
         "n_objects": np.count_nonzero(np.bincount(labels[labels > 0])),
         "focus": focus_score(view.image) if view else None,
         "width": labels.shape[1],

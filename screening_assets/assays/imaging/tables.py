@@ -67,6 +67,7 @@ def masks_table(assay: str) -> Table:
             *ITEM,
             Column("model", "text", "The network that drew the outlines, or `supplied`."),
             Column("device", "text", "Where that network ran."),
+            Column("pixel_hash", "text", "A hash of the pixels, by which the same picture is known in another format."),
             Column("n_objects", "int", "How many objects were outlined."),
             Column("focus", "float", "Sharpness of the image: lower is more blurred. Null where nothing is in view."),
             _WIDTH,
