@@ -126,7 +126,7 @@ def _about_blur(results: AssayResults, plate: str) -> str:
     controls = (used["role"] == "control").sum()
     among = f", among them {controls} of the controls" if controls else ""
     line = exclude_line([f"{results.plate_in_settings(plate)}/{file}" for file in used["file"]])
-    return f"Still used: {counted(len(used), 'blurred image')}{among}. To withdraw them, put `{line}` in study.toml."
+    return f"{counted(len(used), 'blurred image')} in use{among}. To withdraw them, put `{line}` in study.toml."
 
 
 def _unusable_files(results: AssayResults) -> Iterator[Concern]:

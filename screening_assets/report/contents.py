@@ -23,9 +23,10 @@ class Contents:
         self.assays = read_results(study)
         self.concerns = find_concerns(study, self.assays)
 
-    def pages(self) -> Iterator[Page]:
-        """Every page."""
-        thumbnails, treatments = Thumbnails(self.assays), TreatmentPages(self.assays)
+    def pages(self, *, for_export: bool = False) -> Iterator[Page]:
+        """Every page. Those `for_export` have every treatment's images, and no sheets of thumbnails."""
+        thumbnails = Thumbnails([] if for_export else self.assays)
+        treatments = TreatmentPages(self.assays, capped=not for_export)
         broken: dict[str, Link] = {}
         for page in self._pages(thumbnails, treatments):
             for fault in (block for block in page.blocks if isinstance(block, Fault)):

@@ -38,7 +38,7 @@ def export_figures(study: StudyFolder, out: Path) -> list[Path]:
 
 def _figures(study: StudyFolder) -> Iterator[tuple[str, Figure]]:
     """Each figure that a page shows at first, under its path without a suffix."""
-    for page in Contents(study).pages():
+    for page in Contents(study).pages(for_export=True):
         for number, figure in enumerate(filter(None, map(first_figure, page.blocks)), 1):
             words = "-".join(re.findall(r"[a-z0-9]+", figure.title.lower()))[:60].strip("-")
             yield f"{page.address or 'overview'}/{number:02}-{words}", figure

@@ -8,6 +8,7 @@ import datetime
 import gzip
 import hashlib
 import json
+import re
 from collections.abc import Iterable
 from importlib import resources
 from pathlib import Path
@@ -59,6 +60,7 @@ def write_report(study: StudyFolder) -> Path:
         concerns=contents.concerns,
         lines=lines,
         counted=counted,
+        code=re.compile("`([^`]+)`"),
         index=_compressed(_json(index)),
         chunks=chunks,
         style=(templates / "report.css").read_text("utf-8"),

@@ -1,5 +1,6 @@
 """A page per treatment: what it did in each assay, and the evidence."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
@@ -53,9 +54,9 @@ def further_evidence(treatment: Row) -> str | None:
 class TreatmentPages:
     """Makes the pages one at a time, hits first, and counts those whose images had to be left out."""
 
-    def __init__(self, assays: Sequence[AssayResults]) -> None:
+    def __init__(self, assays: Sequence[AssayResults], *, capped: bool) -> None:
         self._assays = [_Evidence(results) for results in assays]
-        self._image_bytes = 0
+        self._room = IMAGE_BYTES if capped else math.inf
         self.without_images = 0
 
     def __iter__(self) -> Iterator[Page]:
@@ -80,12 +81,12 @@ class TreatmentPages:
     def _images(self, assay: "_Evidence", key: str) -> Iterator[Block]:
         if assay.results.images.empty or key not in assay.images:
             return
-        if self._image_bytes >= IMAGE_BYTES:
+        if self._room <= 0:
             self.without_images += 1
             text = "Its images are left out, to keep this file small enough to mail. They are in the study's results."
             yield Paragraph([text], "quiet")
         elif figure := assay.images.beside_controls(key, assay.described(assay.conditions, key)):
-            self._image_bytes += image_bytes(figure)
+            self._room -= image_bytes(figure)
             yield figure
 
 

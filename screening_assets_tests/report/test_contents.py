@@ -1,5 +1,6 @@
 """What the pages hold, for studies of several shapes."""
 
+import cv2
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,13 +8,13 @@ from PIL import Image
 
 from screening_assets.assays.spheroid import figures as spheroid
 from screening_assets.errors import UsageError
-from screening_assets.report import export, pictures, thumbnails, treatment_pages
+from screening_assets.report import export, pictures, results, thumbnails, treatment_pages
 from screening_assets.report.blocks import Fault, Page, ThumbnailSheet, Variants, plate_link, treatment_link
 from screening_assets.report.contents import Contents
 from screening_assets.report.page import write_report
 from screening_assets_tests.report.conftest import area_left
 from screening_assets_tests.report.drawn import CHINESE, MARKUP, draw_all, pages_of, pixels, texts, titled
-from screening_assets_tests.studies import write_image, write_map
+from screening_assets_tests.studies import add_plate, write_image, write_map, write_plate
 from screening_assets_tests.study.lab import Lab, put
 
 
@@ -113,7 +114,7 @@ def test_the_dagster_pictures_are_the_reports_figures(awkward_study):
 def test_figures_are_exported_in_three_formats_with_their_numbers(awkward_study, pages, tmp_path, monkeypatch):
     figure = first_figure(pages["drug/etoposide"])
     monkeypatch.setattr(
-        Contents, "pages", lambda self: [Page("drug/etoposide", "", "", pages["drug/etoposide"].blocks[:3])]
+        Contents, "pages", lambda *_, **__: [Page("drug/etoposide", "", "", pages["drug/etoposide"].blocks[:3])]
     )
     svg, pdf, png, csv = export.export_figures(awkward_study.open(), tmp_path)
     assert svg.relative_to(tmp_path).as_posix().startswith("drug/etoposide/01-dose-response")
@@ -179,3 +180,36 @@ def test_when_the_only_plate_fails_the_headline_says_so(tmp_path):
     lab.run(failing=True)
     html = write_report(lab.open()).read_text("utf-8")
     assert ("Some data are missing" in html, "Every check passed" in html) == (True, False)
+
+
+def test_a_blurred_control_is_said_to_be_in_use_with_the_line_that_withdraws_it(tmp_path):
+    lab = Lab(tmp_path / "study", analysed=True)
+    plate = add_plate(lab, "P1", ["a", "b"], entry="images")
+    write_plate(plate, ["a", "b"], entry="masks")
+    cv2.imwrite(plate / "B02.png", cv2.GaussianBlur(cv2.imread(plate / "B02.png"), (0, 0), 5))
+    lab.run()
+    (remedy,) = (concern.remedy for concern in Contents(lab.open()).concerns if "focus" in concern.what)
+    assert remedy.startswith("1 blurred image in use, among them 1 of the controls")
+    assert 'exclude = ["P1/B02.png"]' in remedy
+
+
+def test_cells_on_the_border_are_no_concern_and_a_plate_without_controls_is_still_drawn(tmp_path):
+    lab, mask = Lab(tmp_path / "study", assays=("cell",), analysed=True), np.zeros((120, 120), np.uint8)
+    for number, x in enumerate((0, 30, 60, 90), 1):
+        cv2.circle(mask, (x, 60), 10 + number, number, -1)
+    put(lab.inbox / "P1" / "masks" / "B02.png", cv2.imencode(".png", mask)[1].tobytes())
+    write_map(lab.inbox / "P1" / "platemap.csv", [("B02", "alone")])
+    lab.run()
+    pages = pages_of(lab.open())
+    assert (
+        "3 cells measured. Set aside, as is usual: 1 cut by the image's edge." in pages["plate/cell/P1"].blocks[1].parts
+    )
+    assert not any("border" in concern.what for concern in Contents(lab.open()).concerns)
+    assert "Cell count" in texts(first_figure(pages["drug/alone"]))
+
+
+def test_an_assay_needs_no_figures_module(awkward_study, monkeypatch):
+    monkeypatch.setattr(results, "find_spec", lambda name: None)
+    pages = pages_of(awkward_study.open())
+    assert {"Dose-response: area", "Typical images", "Changes"} < set(titled(pages["drug/etoposide"].blocks))
+    assert "Kinds of shape" not in titled(pages["drug/etoposide"].blocks)

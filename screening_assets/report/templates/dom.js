@@ -13,8 +13,8 @@ function make(selector, ...children) {
   return element;
 }
 
-/** Text in which backticks mark code. */
-const coded = (text) => text.split("`").map((part, at) => (at % 2 ? make("code", part) : part));
+/** Text in which pairs of backticks mark code. */
+const coded = (text) => text.split(/`([^`]+)`/).map((part, at) => (at % 2 ? make("code", part) : part));
 
 async function unpack(id) {
   const text = atob(byId(id).textContent);
