@@ -108,7 +108,7 @@ def _failed_checks(results: AssayResults) -> Iterator[Concern]:
     checks = results.table("quality")
     for row in records(checks[checks["passed"].eq(False)]):
         remedy = _about_blur(results, row["plate"]) if row["check"] == "focus" else _REMEDIES.get(row["check"], "")
-        yield Concern("doubt", plate_link(results.assay, row["plate"]), row["detail"], remedy)
+        yield Concern("doubt", plate_link(results.assay, row["plate"]), results.in_words(row["detail"]), remedy)
 
 
 def blurred_images(results: AssayResults, plate: str) -> pd.DataFrame:

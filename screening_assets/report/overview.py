@@ -18,7 +18,7 @@ from screening_assets.stats.grouping import fold
 Line = dict[str, Any]
 
 _LIBRARY_FROM = 30
-_MOST_VOLCANOES = 4
+_MOST_VOLCANOES = 6
 
 
 def overview_lines(assays: Sequence[AssayResults]) -> list[Line]:
@@ -99,12 +99,13 @@ def _volcanoes(results: AssayResults) -> Iterator[Block]:
     treatments, changes = results.table("treatments"), results.table("changes")
     if treatments["treatment"].nunique() < _LIBRARY_FROM:
         return
-    changes = changes.dropna(subset=["change_percent", "p_value"])
+    changes = changes.dropna(subset="change_percent")
     leading = Counter(treatments.loc[treatments["hit"].eq(True), "readout"].dropna())
     readouts = sorted(changes["readout"].unique(), key=lambda readout: -leading[readout])[:_MOST_VOLCANOES]
-    described = treatments[["treatment", "group", "time_h", "hit"]]
-    clearest = changes[changes["readout"].isin(readouts)].merge(described, on=["treatment", "group", "time_h"])
-    clearest = clearest.sort_values("p_value").drop_duplicates(["treatment", "group", "readout"])
+    described = treatments[["treatment", "group", "time_h", "hit", "p_value"]].dropna(subset="p_value")
+    clearest = changes[changes["readout"].isin(readouts)].sort_values("p_value").drop(columns="p_value")
+    clearest = clearest.merge(described, on=["treatment", "group", "time_h"])
+    clearest = clearest.drop_duplicates(["treatment", "group", "readout"])
     points = grouped(records(clearest), "readout")
     figures = {capital(points[name][0]["measurement"]): volcano(points[name]) for name in readouts if name in points}
     if figures:

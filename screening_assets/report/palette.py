@@ -35,14 +35,17 @@ class Palette:
 
     @classmethod
     def of(cls, rows: pd.DataFrame, *, hits: Iterable[str] = ()) -> "Palette":
-        """For a table with `treatment` and `role`: positives first, then `hits`, then the other samples."""
+        """For a table with `treatment` and `role`: positives, then `hits`, then the rest if all can have a colour."""
         rows = rows[["treatment", "role"]].dropna().drop_duplicates()
 
         def having(role: str) -> list[str]:
             return sorted({name.casefold() for name in rows["treatment"][rows["role"] == role]})
 
         treated = [*having("positive"), *(name.casefold() for name in hits), *having("sample")]
-        return cls(treated, controls=set(having("control")).difference(treated))
+        controls = set(having("control")).difference(treated)
+        if len(set(treated)) > len(COLOURS):
+            treated = treated[: len(treated) - len(having("sample"))]
+        return cls(treated, controls=controls)
 
     def __getitem__(self, treatment: str | None) -> str:
         return self._colours.get(treatment.casefold(), OTHER) if isinstance(treatment, str) else OTHER

@@ -82,7 +82,14 @@ class PlatePages:
             link = plate_link(self._results.assay, plate)
             own = [concern for concern in self._concerns if concern.where == link]
             blocks: list[Block] = [_concerns_table(own, placed=False)] if own else []
-            for make in (self._contents, self._measurements, self._own_blocks, self._checks, self._images):
+            for make in (
+                self._contents,
+                self._measurements,
+                self._own_blocks,
+                self._checks,
+                self._treatments,
+                self._images,
+            ):
                 blocks += attempt(make, plate)
             yield Page(link.address, f"Plate · {self._results.declared.title}", plate, blocks)
 
@@ -101,6 +108,8 @@ class PlatePages:
         usual = [f"{statuses[status]:,} {words}" for status, words in ROUTINE.items() if status in statuses]
         aside = f" Set aside, as is usual: {'; '.join(usual)}." if usual else ""
         yield Paragraph([f"{counted(statuses.get('ok', 0), results.declared.item_name)} measured.{aside}"])
+
+    def _treatments(self, plate: str) -> Iterator[Block]:
         names = self._rows("sources", plate)["treatment"].dropna().unique()
         links: list[Link] = [treatment_link(name) for name in sorted(names) if name.casefold() in self._treated]
         yield Paragraph([f"{counted(len(links), 'treatment')}:", *links], "links")
@@ -151,8 +160,7 @@ class PlatePages:
         parts = [wide(responses, responses["readout"].map(titles), "value")] if len(responses) else []
         if by_well and plate in self._medians.index:
             medians, unit = self._medians.loc[plate], self._length_units.get(plate)
-            shown = {capital(row["measurement"]) for row in measurements}
-            medians = medians.loc[:, [results.label(name) not in shown for name in medians]]
+            medians = medians.loc[:, [results.readout_of(name) not in titles for name in medians]]
             parts.append(medians.set_axis([results.axis_title(name, unit) for name in medians], axis=1))
         scores = self._rows("replicates", plate)
         scores = scores[scores["measurement"].isna() & (scores["weight"] > 0)]
@@ -200,7 +208,11 @@ class PlatePages:
     def _checks(self, plate: str) -> Iterator[Block]:
         checks = records(self._rows("quality", plate))
         rows = [
-            [check_name(row["check"]), _outcome(row), capital(row["detail"].removeprefix("Not applicable: "))]
+            [
+                check_name(row["check"]),
+                _outcome(row),
+                capital(self._results.in_words(row["detail"]).removeprefix("Not applicable: ")),
+            ]
             for row in checks
         ]
         if rows:

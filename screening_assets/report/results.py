@@ -19,6 +19,7 @@ from screening_assets.study.reading import read_table
 from screening_assets.study.tables.inputs import plate_map_table
 
 _DOSE_COLUMN = re.compile(r"dose|midpoint|(ec|ic|gr)50(_low|_high)?")
+_NAME = re.compile(r"\w+_\w+")
 _IMAGE_COLUMNS = ["plate", "source", "file", "well", "overlay", "mask", "width", "height", "um_per_px"]
 
 
@@ -117,8 +118,25 @@ class AssayResults:
         return with_unit(self.label(column), unit)
 
     def _words(self, column: str) -> Words:
-        words: Words = self.own("WORDS", {}).get(column) or Words(column.replace("_", " "))
-        return words
+        words: Words | None = self.own("WORDS", {}).get(column) or self._readouts.get(self.readout_of(column) or "")
+        return words or Words(column.replace("_", " "))
+
+    @cached_property
+    def _readouts(self) -> dict[str, Words]:
+        named = records(self.table("replicates").drop_duplicates("readout").dropna(subset="measurement"))
+        return {row["readout"]: Words(row["measurement"], row["measurement_unit"]) for row in named}
+
+    def readout_of(self, column: str) -> str | None:
+        """The tested measurement that is this column, its logarithm or its mean."""
+        return next((name for name in (column, f"log_{column}", f"mean_{column}") if name in self._readouts), None)
+
+    def in_words(self, sentence: str) -> str:
+        """A check's finding, with words for the names of readouts."""
+        return _NAME.sub(lambda name: self._words(name[0]).label if name[0] in self._scores else name[0], sentence)
+
+    @cached_property
+    def _scores(self) -> set[str]:
+        return set(self.table("replicates")["readout"].unique())
 
 
 def with_unit(label: str, unit: str | None) -> str:

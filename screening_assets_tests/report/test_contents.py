@@ -198,6 +198,8 @@ def test_cells_on_the_border_are_no_concern_and_a_plate_without_controls_is_stil
     for number, x in enumerate((0, 30, 60, 90), 1):
         cv2.circle(mask, (x, 60), 10 + number, number, -1)
     put(lab.inbox / "P1" / "masks" / "B02.png", cv2.imencode(".png", mask)[1].tobytes())
+    image = np.random.default_rng(0).normal(120, 9, mask.shape) - 60 * (mask > 0)
+    put(lab.inbox / "P1" / "B02.png", cv2.imencode(".png", image.astype(np.uint8))[1].tobytes())
     write_map(lab.inbox / "P1" / "platemap.csv", [("B02", "alone")])
     lab.run()
     pages = pages_of(lab.open())

@@ -20,9 +20,6 @@ from screening_assets.report.palette import Palette
 from screening_assets.report.results import AssayResults, Words
 
 WORDS = {
-    "length_width_ratio": Words("length to width"),
-    "intensity_mean": Words("brightness"),
-    "intensity_deviation": Words("unevenness of brightness"),
     "focused_distance": Words("distance of the most unusual cells"),
     "far_out": Words("share of very unusual cells"),
 }
@@ -86,7 +83,7 @@ def responding_fractions(hits: pd.DataFrame, palette: Palette) -> Figure:
     shown, note = choose(hits, hits["hit"].eq(True) + hits["responding_fraction"] / 2)
     rows = _percentages(shown, ["responding_fraction", "responding_low", "responding_high"], palette)
     spec = charts.intervals(rows, charts.quantity("percent", "Responding cells (%)", domain=[0, 100]), width=260)
-    caption = "The share of a condition's cells that responded, with its 95% interval."
+    caption = "Where only a sub-population responded: its share of the cells, with its 95% interval."
     return Figure("Responding cells", caption + note, spec, rows)
 
 

@@ -11,7 +11,7 @@ from screening_assets.focus.profiles import link
 from screening_assets.report import charts
 from screening_assets.report.figure import Figure, Row, Spec, records
 from screening_assets.report.figures.conditions import choose
-from screening_assets.report.palette import CONTROL, RULE, SHAPES, Palette
+from screening_assets.report.palette import CONTROL, OTHER, RULE, SHAPES, Palette
 
 Label = Callable[[str], str]
 
@@ -39,7 +39,8 @@ def _most_varied(values: pd.DataFrame) -> pd.DataFrame:
 def principal_components(profiles: pd.DataFrame, palette: Palette) -> Figure:
     """The three kinds of pD on their first two principal components."""
     profiles = profiles.assign(kind=pd.Series(families(profiles), profiles.index).map(_KINDS))
-    shown, note = choose(profiles, _size(profiles), most=15)
+    sizes, coloured = _size(profiles), profiles["treatment"].map(palette.__getitem__) != OTHER
+    shown, note = choose(profiles, sizes + sizes.max() * coloured, most=15)
     rest = profiles.drop(shown.index)
     rows = records(rest[["kind", "pc1", "pc2"]].iloc[:: 1 + len(rest) // _MOST_UNNAMED].assign(part="other"))
     rows += records(shown[["kind", "condition", "pc1", "pc2"]].assign(part="named"))

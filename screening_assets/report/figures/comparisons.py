@@ -39,8 +39,8 @@ def synergy_matrix(pairs: Sequence[Row]) -> Figure:
     spec = charts.plot(
         charts.layer({"type": "rect", "stroke": "white"}, color=colour, **place),
         charts.layer("text", text={"field": "_text"}, color=ink, **place),
-        width=44 * len(charts.distinct(rows, "dose_a")),
-        height=30 * len(charts.distinct(rows, "dose_b")),
+        width=52 * len(charts.distinct(rows, "dose_a")),
+        height=38 * len(charts.distinct(rows, "dose_b")),
     )
     where = condition_name({"group": first["group"], "time_h": first["time_h"]})
     caption = (
@@ -74,7 +74,7 @@ def similarity_heat_map(matrix: pd.DataFrame) -> Figure:
 
 
 def volcano(changes: Sequence[Row]) -> Figure:
-    """One measurement's `changes`, a row per treatment and group, each with its treatment's `hit`."""
+    """One measurement's `changes`, a row per treatment and group, each with its treatment's `hit` and `p_value`."""
     changes = sorted(changes, key=lambda row: (not row["hit"], row["p_value"]))
     rows = [
         {name: row[name] for name in ("treatment", "group", "change_percent", "p_value")}
@@ -86,7 +86,7 @@ def volcano(changes: Sequence[Row]) -> Figure:
     measurement = one_line(changes[0]["measurement"], width=36)
     place = {
         "x": charts.quantity("change_percent", f"Change in {measurement} (%)", padding=20),
-        "y": charts.quantity("_height", "−log₁₀ p", domainMin=0),
+        "y": charts.quantity("_height", "−log₁₀ p", domainMin=0, nice=True),
     }
     colour = charts.legend("verdict", {"Hit": HIT, "No hit": OTHER})
     names = charts.layer({"type": "text", "dy": -9, "fontSize": 10}, text={"field": "_name"}, **place)
@@ -94,12 +94,12 @@ def volcano(changes: Sequence[Row]) -> Figure:
         charts.guide("x", 0),
         charts.layer({"type": "point", "size": 26, "opacity": 0.8, "cursor": "pointer"}, color=colour, **place),
         names | {"transform": [{"filter": "datum._name"}]},
-        width=520,
+        width=720,
         height=300,
     )
     caption = (
-        "A point per treatment: further to the side is a larger change, and higher is a surer one. A hit may owe its "
-        "verdict to another measurement. Click a point for its page."
+        "A point per treatment. Further to the side is a larger change in this measurement, and higher is a surer "
+        "effect over all measurements together. Click a point for its page."
     )
     return Figure(f"Volcano plot: {capital(measurement)}", caption, spec, rows[::-1])
 
@@ -110,7 +110,7 @@ def _name_hits(rows: list[dict]) -> None:
     up, named = max(row["_height"] for row in rows), list[dict]()
     for row in rows:
         near = (
-            abs(row["change_percent"] - other["change_percent"]) < across / 9
+            abs(row["change_percent"] - other["change_percent"]) < across / 7
             and abs(row["_height"] - other["_height"]) < up / 22
             for other in named
         )

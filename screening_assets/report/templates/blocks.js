@@ -4,9 +4,9 @@ const FOLDED_FROM = 16;
 const FOLDED_LINKS_FROM = 40;
 const NUMBER = /^[<>]? ?[-+−–]?[\d.,]*( × 10\S+|%| ± [\d.]+| \(\d+%\)| to [-+−]?[\d.,]+| of \d+)?$/;
 
-/** A summary such as "At 1 µM (6 wells): area −20%; in pieces", with each of its findings on a line. */
+/** A summary such as "At 1 µM (6 wells, 2 experiments): area −20%; in pieces", with each of its findings on a line. */
 function summaryElement(text) {
-  const [, lead, findings] = text.match(/^(.*?\):) (.*)$/s) ?? [text, "", text];
+  const [, lead, findings] = text.match(/^(.*? experiments?\)?:) (.*)$/s) ?? [text, "", text];
   return make("span.summary", lead && make("span.lead", `${lead} `), findings.split(/(?<=; )/).map((finding) => make("span.finding", finding)));
 }
 
