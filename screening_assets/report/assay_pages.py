@@ -24,4 +24,5 @@ def _similarity(results: AssayResults) -> Iterator[Block]:
     if results.has("similarity_matrix"):
         groups = results.table("similarity_matrix").groupby("group", dropna=False)
         if maps := [similarity_heat_map(rows) for _, rows in groups if rows["row"].nunique() >= _FEWEST_CONDITIONS]:
-            yield from (Heading("Drugs that act alike"), *maps)
+            yield Heading("Drugs that act alike")
+            yield from maps

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,7 @@ import pandas as pd
 
 from screening_assets.report.palette import INK, RULE
 
-Row = Mapping[str, Any]
+Row = dict[str, Any]
 Spec = dict[str, Any]
 
 _PLAIN_TYPES = frozenset({str, int, bool, type(None)})
@@ -74,7 +74,7 @@ class Figure:
         return vl_convert.svg_to_png(self.svg, scale=1.25)
 
 
-def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
+def records(frame: pd.DataFrame) -> list[Row]:
     """A table's rows, with None for all that is missing."""
     values, names = frame.to_numpy(object, copy=True), frame.columns.tolist()
     values[pd.isna(values)] = None

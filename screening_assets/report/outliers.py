@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from screening_assets.report.blocks import Block, Heading, TextTable, plate_link
+from screening_assets.report.blocks import Block, Cell, Heading, TextTable, plate_link
 from screening_assets.report.concerns import exclude_line
 from screening_assets.report.figure import Row, records
 from screening_assets.report.figures.gallery import BOX, IMAGE, box_sides, calibrated, gallery
@@ -37,7 +37,7 @@ def outlier_blocks(results: AssayResults) -> Iterator[Block]:
             "Outliers", caption, tiles, window=1.5 * box_sides(pictured).max(), in_um=calibrated(pictured)
         ):
             yield figure
-    rows = [
+    rows: list[list[Cell]] = [
         [
             plate_link(results.assay, row["plate"]),
             condition_name(row),

@@ -12,7 +12,7 @@ from screening_assets.report.figures.comparisons import volcano
 from screening_assets.report.figures.dose_response import potency
 from screening_assets.report.labels import capital, condition_name, q_statement, signed, time_label
 from screening_assets.report.results import AssayResults, by_treatment, grouped
-from screening_assets.report.treatment_pages import further_evidence, verdict
+from screening_assets.report.treatment_tables import further_evidence, verdict
 from screening_assets.stats.grouping import fold
 
 Line = dict[str, Any]
@@ -125,11 +125,8 @@ def _side_by_side(assays: Sequence[AssayResults]) -> Iterator[Block]:
         what = f": {rows[0]['measurement']} {signed(change)}%" if hits and change is not None else ""
         return Marked(word.text + groups + what, word.style)
 
-    rows = [
-        [treatment_link(next(table[key][0]["treatment"] for table in verdicts if key in table))]
-        + [cell(table.get(key, ())) for table in verdicts]
-        for key in shared
-    ]
+    names = {key: rows[0]["treatment"] for table in verdicts for key, rows in table.items()}
+    rows = [[treatment_link(names[key]), *(cell(table.get(key, ())) for table in verdicts)] for key in shared]
     if rows:
         header = ["Treatment", *(results.declared.title for results in assays)]
         yield TextTable("The assays side by side", "Treatments that more than one assay holds.", header, rows)

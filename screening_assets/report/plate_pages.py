@@ -207,7 +207,7 @@ class PlatePages:
 
     def _checks(self, plate: str) -> Iterator[Block]:
         checks = records(self._rows("quality", plate))
-        rows = [
+        rows: list[list[Cell]] = [
             [
                 check_name(row["check"]),
                 _outcome(row),
@@ -227,4 +227,5 @@ class PlatePages:
 
     def _images(self, plate: str) -> Iterator[Block]:
         if sheet := self._thumbnails.sheet(self._results, plate):
-            yield from (Heading("Images and outlines"), sheet)
+            yield Heading("Images and outlines")
+            yield sheet

@@ -1,21 +1,19 @@
 """A page per treatment: what it did in each assay, and the evidence."""
 
 import math
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, partial
 
 import pandas as pd
 
+from screening_assets.report import treatment_tables
 from screening_assets.report.blocks import (
     Block,
-    Cell,
     Choice,
     Heading,
     Link,
-    Marked,
     Page,
     Paragraph,
-    TextTable,
     attempt,
     plate_link,
     treatment_link,
@@ -23,11 +21,11 @@ from screening_assets.report.blocks import (
 from screening_assets.report.comparators import Comparators
 from screening_assets.report.figure import Row, records
 from screening_assets.report.figures.comparisons import synergy_matrix
-from screening_assets.report.figures.dose_response import dose_response, potency
+from screening_assets.report.figures.dose_response import dose_response
 from screening_assets.report.figures.plate import shape_of, wells_of
 from screening_assets.report.figures.time_course import change_over_time, growth_curves
-from screening_assets.report.labels import capital, condition_name, number, p_value, q_statement, signed
-from screening_assets.report.results import AssayResults, by_treatment, grouped, with_unit
+from screening_assets.report.labels import capital
+from screening_assets.report.results import AssayResults, by_treatment, grouped
 from screening_assets.report.typical_images import TypicalImages, image_bytes
 from screening_assets.stats.grouping import fold
 from screening_assets.stats.words import counted
@@ -38,17 +36,6 @@ IMAGE_BYTES = 5_000_000
 _MOST_MEASUREMENTS = 16
 _MANY_TREATMENTS = 100
 _MOST_CHANGED = 3
-_SIMILAR = 5
-
-
-def verdict(hit: bool | None) -> Marked:
-    """Whether something is a hit, in a word."""
-    return Marked("Untested", "untested") if hit is None else Marked("Hit", "hit") if hit else Marked("No hit", "none")
-
-
-def further_evidence(treatment: Row) -> str | None:
-    """The numbers of replicates and experiments, unless the summary gives them."""
-    return None if (treatment["evidence"] or "") in (treatment["summary"] or "") else treatment["evidence"]
 
 
 class TreatmentPages:
@@ -71,11 +58,12 @@ class TreatmentPages:
                 results = assay.results
                 blocks.append(Heading(Link(results.declared.title, f"assay/{results.assay}")))
                 blocks += assay.summaries(key)
-                for make in (assay.responses, assay.time_courses, assay.synergy, assay.changes_table):
-                    blocks += attempt(make, key)
-                blocks += attempt(self._images, assay, key)
-                for make in (assay.own_blocks, assay.dose_tables, assay.similar, assay.wells):
-                    blocks += attempt(make, key)
+                makers: list[Callable[[str], Iterable[Block]]] = [
+                    *(assay.responses, assay.time_courses, assay.synergy, assay.changes_table),
+                    partial(self._images, assay),
+                    *(assay.own_blocks, assay.dose_tables, assay.similar, assay.wells),
+                ]
+                blocks += [block for make in makers for block in attempt(make, key)]
             yield Page(treatment_link(name).address, "Treatment", name, blocks)
 
     def _images(self, assay: "_Evidence", key: str) -> Iterator[Block]:
@@ -107,13 +95,7 @@ class _Evidence:
         return sorted(rows, key=lambda row: (row["group"] or "", row["unit"] or "", row.get("dose") or 0))
 
     def summaries(self, key: str) -> Iterator[Block]:
-        for row in sorted(self.verdicts[key], key=lambda row: row["group"] or ""):
-            group = row["group"] and Marked(row["group"], "strong")
-            evidence = [further_evidence(row), q_statement(row["q_value"])]
-            notes = [row["role"] == "positive" and "positive control", *evidence]
-            caveat = row["reason"] if row["reason"] and row["reason"] not in (row["summary"] or "") else None
-            details = Marked(" · ".join(filter(None, [*notes, caveat])), "detail")
-            yield Paragraph([verdict(row["hit"]), group, Marked(row["summary"] or "", "summary"), details], "verdict")
+        return map(treatment_tables.summary, sorted(self.verdicts[key], key=lambda row: row["group"] or ""))
 
     def _readouts(self, key: str) -> list[str]:
         """Those to draw: the ones that the summaries lead with, and then the others by their clearest change."""
@@ -228,35 +210,26 @@ class _Evidence:
 
     def changes_table(self, key: str) -> Iterator[Block]:
         if changes := self.described(self.changes, key):
-            yield _changes_table(changes, self._readouts(key))
+            yield treatment_tables.changes(changes, self._readouts(key))
 
     def dose_tables(self, key: str) -> Iterator[Block]:
         fits = [fit for fit in self.described(self.fits, key) if fit["measurement"] and fit["readout"] != "effect"]
         if fits := [fit for fit in fits if any(fit[kind] is not None for kind in ("ec50", "ic50", "gr50"))]:
             leading = self._readouts(key)
-            yield _potency_table(sorted(fits, key=lambda fit: [*leading, fit["readout"]].index(fit["readout"])))
+            yield treatment_tables.potencies(
+                sorted(fits, key=lambda fit: [*leading, fit["readout"]].index(fit["readout"]))
+            )
         conditions = self.described(self.conditions, key)
         if len(conditions) > 1:
-            yield _conditions_table(conditions)
+            yield treatment_tables.conditions(conditions)
 
     @cached_property
     def _similar(self) -> dict[str, list[Row]]:
         return by_treatment(self.results.table("similarity")) if self.results.has("similarity") else {}
 
     def similar(self, key: str) -> Iterator[Block]:
-        nearest = sorted(self._similar.get(key, ()), key=lambda row: -row["similarity"])
-        rows = [
-            [
-                treatment_link(row["other"]),
-                condition_name({"dose": row["other_dose"], "unit": row["other_unit"]}),
-                number(row["similarity"], 2),
-                condition_name(row, treatment=False),
-            ]
-            for row, *_ in list(grouped(nearest, "other").values())[:_SIMILAR]
-        ]
-        if rows:
-            header = ["Treatment", "Its dose", "Similarity", "To this treatment at"]
-            yield TextTable("Treatments that act alike", "The nearest among the active conditions.", header, rows)
+        if key in self._similar:
+            yield treatment_tables.similar(self._similar[key])
 
     @cached_property
     def _layout(self) -> tuple[dict[str, list[Row]], Comparators, dict[str, tuple[int, int]]]:
@@ -280,58 +253,3 @@ class _Evidence:
             beside = {id(well): well for row in firsts for well in controls.of(row, named.get(fold(row["group"])))}
             yield wells_of(placed, list(beside.values()), shapes)
         yield Paragraph([f"On {counted(len(plates), 'plate')}:", *plates], "links")
-
-
-def _changes_table(changes: Sequence[Row], leading: list[str]) -> TextTable:
-    clearest = sorted(changes, key=lambda row: row["p_value"] or 1)
-    order = {readout: at for at, readout in enumerate(dict.fromkeys([*leading, *(row["readout"] for row in clearest)]))}
-    rows: list[list[Cell]] = []
-    for row in sorted(changes, key=lambda row: order[row["readout"]]):
-        change = "" if row["change_percent"] is None else f"{signed(row['change_percent'])}%"
-        interval = None if row["change_low"] is None else f"{signed(row['change_low'])} to {signed(row['change_high'])}"
-        rows.append(
-            [
-                with_unit(row["measurement"], row["measurement_unit"]),
-                condition_name(row, treatment=False),
-                number(row["control"]),
-                number(row["treated"]),
-                Marked(change, "strong") if row["p_value"] is not None and row["p_value"] < 0.05 else change,
-                interval,
-                p_value(row["p_value"]),
-            ]
-        )
-    header = ["Measurement", "Condition", "Control", "Treated", "Change", "95% interval", "p"]
-    return TextTable("Changes", "Bold changes have p < 0.05, each tested on its own.", header, rows)
-
-
-def _potency_table(fits: Sequence[Row]) -> TextTable:
-    rows = [
-        [
-            capital(fit["measurement"]),
-            condition_name(fit, treatment=False),
-            *(potency(fit, kind) for kind in ("ec50", "ic50", "gr50")),
-            None if fit["emax_percent"] is None else f"{signed(fit['emax_percent'])}%",
-            None if fit["hill"] is None else number(fit["hill"], 2),
-        ]
-        for fit in fits
-    ]
-    header = ["Measurement", "Condition", "EC50", "IC50", "GR50", "At the top dose", "Hill slope"]
-    return TextTable("Potency", "Each measurement has its own. In brackets are 95% intervals.", header, rows)
-
-
-def _conditions_table(conditions: Sequence[Row]) -> TextTable:
-    rows = [
-        [
-            condition_name(row, treatment=False),
-            verdict(row["hit"]),
-            row["comparator"],
-            f"{counted(int(row['n'] or 0), row['replicate'] or 'replicate')}, "
-            f"{counted(int(row['n_experiments'] or 0), 'experiment')}",
-            p_value(row["p_value"]),
-            p_value(row["q_value"]),
-            row["reason"],
-        ]
-        for row in conditions
-    ]
-    header = ["Condition", "Verdict", "Against", "Replicates", "p", "q", "Note"]
-    return TextTable("Each condition on its own", "The test of all measurements together.", header, rows)

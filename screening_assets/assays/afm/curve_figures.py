@@ -142,8 +142,8 @@ def stiffness_maps(files: Sequence[pd.DataFrame]) -> Figure:
             {"map": name, "x_um": x, "y_um": y, "_x2": x + dx, "_y2": y + dy, "stiffness_pa": value}
             for (x, y), value in stiffness.groupby([pixel["x_m"], pixel["y_m"]]).median().items()
         ]
-    side = {"domain": [0, max(max(row["_x2"], row["_y2"]) for row in rows)], "nice": False}
-    square = {"x": charts.quantity("x_um", "x (µm)", **side), "y": charts.quantity("y_um", "y (µm)", **side)}
+    side: Spec = {"domain": [0, max(max(row["_x2"], row["_y2"]) for row in rows)], "nice": False}
+    square: Spec = {"x": charts.quantity("x_um", "x (µm)", **side), "y": charts.quantity("y_um", "y (µm)", **side)}
     square |= {"x2": {"field": "_x2"}, "y2": {"field": "_y2"}}
     colour = charts.quantity("stiffness_pa", "Stiffness (Pa)", type="log", scheme="viridis", nice=False)
     colour["legend"] = charts.log_legend([row["stiffness_pa"] for row in rows])

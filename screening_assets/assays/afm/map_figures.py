@@ -52,7 +52,7 @@ def fans(cell_map: CellMap, results: AssayResults) -> Figure:
         values = cell_map.nodes[name].to_numpy(float)
         scaled = np.log(values) if _is_logarithmic(cell_map, name) else values
         radii = layout.pitch * (0.08 + 0.39 * (scaled - scaled.min()) / (np.ptp(scaled) or 1))
-        sector = {"part": "sector", "property": results.axis_title(name)}
+        sector: Row = {"part": "sector", "property": results.axis_title(name)}
         sector |= {"_from": 2 * math.pi * index / len(names), "_to": 2 * math.pi * (index + 1) / len(names)}
         rows += [
             node | sector | {"value": value * results.factor(name), "_radius": radius}
@@ -187,7 +187,8 @@ class _Layout:
 
     def painted(self, field: str, title: str | list[str] | None, *, part: str = "node", **scale: Any) -> Spec:
         """Tiles coloured by a column, with a colour bar."""
-        colour = charts.quantity(field, **({"scheme": "viridis", "nice": False} | scale)) | {"title": title}
+        scale = {"scheme": "viridis", "nice": False} | scale
+        colour = charts.quantity(field, **scale) | {"title": title}
         colour["legend"] = {"gradientLength": min(self.size[1], 130) - 10, "format": charts.PLAIN}
         return charts.layer(self._tile(), part=part, color=colour, **_AT)
 

@@ -13,7 +13,7 @@ from screening_assets.assays.cell.profile_figures import (
 )
 from screening_assets.report import charts
 from screening_assets.report.blocks import Block, Heading, TextTable
-from screening_assets.report.figure import Figure, Row, records
+from screening_assets.report.figure import Figure, Row, Spec, records
 from screening_assets.report.figures.conditions import choose
 from screening_assets.report.labels import DASH, one_line
 from screening_assets.report.palette import Palette
@@ -75,7 +75,7 @@ def assay_blocks(results: AssayResults) -> Iterator[Block]:
 def _percentages(shown: pd.DataFrame, columns: list[str], palette: Palette, *more: str) -> list[Row]:
     percent = 100 * shown[columns].astype(float).set_axis(["percent", "low", "high"], axis=1)
     colours = [palette[name] for name in shown["treatment"]]
-    return [*records(pd.concat([shown[[*more, "condition"]], percent], axis=1).assign(_colour=colours))]
+    return records(pd.concat([shown[[*more, "condition"]], percent], axis=1).assign(_colour=colours))
 
 
 def responding_fractions(hits: pd.DataFrame, palette: Palette) -> Figure:
@@ -95,7 +95,7 @@ def distance_distributions(distances: pd.DataFrame, palette: Palette) -> Figure:
     rows = records(boxes.assign(_colour=[palette[name] for name in boxes["treatment"]]))
     x = charts.quantity("p50", "Mahalanobis distance from the unit space", type="log", base=2, nice=False, padding=8)
     x["axis"] = {"format": charts.PLAIN}
-    line = {"y": charts.names("condition", [*boxes["condition"]]), "color": charts.OWN_COLOUR}
+    line: Spec = {"y": charts.names("condition", [*boxes["condition"]]), "color": charts.OWN_COLOUR}
     spec = charts.plot(
         charts.guide("x", 1),
         charts.layer("rule", x=x | {"field": "p5"}, x2={"field": "p95"}, **line),

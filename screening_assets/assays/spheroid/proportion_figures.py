@@ -7,13 +7,13 @@ import pandas as pd
 from screening_assets import heteroid
 from screening_assets.assays.spheroid.cluster_names import ClusterNames, level_title
 from screening_assets.report import charts
-from screening_assets.report.figure import Figure, Row, records
+from screening_assets.report.figure import Figure, Row, Spec, records
 from screening_assets.report.figures.conditions import choose
 from screening_assets.report.labels import capital, condition_name
 from screening_assets.report.palette import Palette, series_colour
 from screening_assets.stats.grouping import CONDITION, group_rows
 
-_PERCENT = {"domain": [0, 100]}
+_PERCENT: Spec = {"domain": [0, 100]}
 
 
 def proportions(counts: pd.DataFrame, names: ClusterNames, palette: Palette, *, level: int) -> Iterator[Figure]:

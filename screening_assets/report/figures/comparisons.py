@@ -7,7 +7,7 @@ import pandas as pd
 
 from screening_assets.report import charts
 from screening_assets.report.blocks import treatment_link
-from screening_assets.report.figure import Figure, Row, records
+from screening_assets.report.figure import Figure, Row, Spec, records
 from screening_assets.report.labels import capital, condition_name, number, one_line, signed
 from screening_assets.report.palette import HIT, INK, OTHER
 
@@ -27,13 +27,13 @@ def synergy_matrix(pairs: Sequence[Row]) -> Figure:
     ]
     reach = max(_LEAST_EXCESS, *(abs(row["bliss_excess"]) for row in pairs))
 
-    def axis(side: str) -> dict:
+    def axis(side: str) -> Spec:
         doses = dict.fromkeys(number(dose, 4) for dose in sorted(charts.distinct(pairs, f"dose_{side}")))
         unit = f" ({one_line(first[f'unit_{side}'])})" if first[f"unit_{side}"] else ""
         order = list(doses)[:: 1 if side == "a" else -1]
         return charts.names(f"dose_{side}", order, one_line(first[f"drug_{side}"], width=30) + unit, labelAngle=0)
 
-    place = {"x": axis("a"), "y": axis("b")}
+    place: Spec = {"x": axis("a"), "y": axis("b")}
     colour = charts.diverging("bliss_excess", ["Bliss excess", "(points)"], reach)
     ink = {"condition": {"test": f"abs(datum.bliss_excess) > {0.6 * reach}", "value": "white"}, "value": INK}
     spec = charts.plot(
@@ -84,7 +84,7 @@ def volcano(changes: Sequence[Row]) -> Figure:
     ]
     _name_hits(rows)
     measurement = one_line(changes[0]["measurement"], width=36)
-    place = {
+    place: Spec = {
         "x": charts.quantity("change_percent", f"Change in {measurement} (%)", padding=20),
         "y": charts.quantity("_height", "−log₁₀ p", domainMin=0, nice=True),
     }
@@ -104,10 +104,10 @@ def volcano(changes: Sequence[Row]) -> Figure:
     return Figure(f"Volcano plot: {capital(measurement)}", caption, spec, rows[::-1])
 
 
-def _name_hits(rows: list[dict]) -> None:
+def _name_hits(rows: list[Row]) -> None:
     """Name the clearest hits, except where a name would cover an earlier one."""
     across = max(row["change_percent"] for row in rows) - min(row["change_percent"] for row in rows)
-    up, named = max(row["_height"] for row in rows), list[dict]()
+    up, named = max(row["_height"] for row in rows), list[Row]()
     for row in rows:
         near = (
             abs(row["change_percent"] - other["change_percent"]) < across / 7

@@ -46,7 +46,7 @@ def gallery(
     """
     bar = _round_down(window / 3)
     bar_label = f"{number(bar)} {'µm' if in_um else 'px'}"
-    rows = [
+    rows: list[Row] = [
         {
             "_place": place,
             "_image": image,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -39,7 +40,7 @@ def _place(well: str) -> dict[str, object]:
     return {"well": well, "_row": ROW_LETTERS[row - 1], "_column": column}
 
 
-def _axes(shape: Shape, pitch: float, **look: object) -> Spec:
+def _axes(shape: Shape, pitch: float, **look: Any) -> Spec:
     rows, columns = ROW_LETTERS[: shape[0]], list(range(1, shape[1] + 1))
     every, look = int(-(-14 // pitch)), {"labelFontSize": 10, "labelPadding": 3} | look
     return {

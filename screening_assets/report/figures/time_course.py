@@ -64,7 +64,7 @@ def _dose(row: Row) -> str:
     return dose_label(row["dose"], row["unit"]) if row["dose"] else "Treated"
 
 
-def _lines(rows: list[dict], y: Spec, *more: Spec) -> Spec:
+def _lines(rows: list[Row], y: Spec, *more: Spec) -> Spec:
     """Thin bars, at a few times only and each dose's a little to the side, so that no interval hides another."""
     doses, times = charts.distinct(rows, "dose"), sorted(charts.distinct(rows, "time_h"))
     barred = set(times[:: -1 - (len(times) - 1) // _MOST_BARS])
@@ -74,7 +74,10 @@ def _lines(rows: list[dict], y: Spec, *more: Spec) -> Spec:
         row["_barred"] = row["time_h"] in barred
     treated = [dose for dose in doses if dose != _CONTROL]
     colours = dict.fromkeys(doses, CONTROL) | dict(zip(treated, dose_colours(len(treated)), strict=True))
-    line = {"x": charts.quantity("_x", "Time (h)", nice=False, padding=6), "color": charts.legend("dose", colours)}
+    line: Spec = {
+        "x": charts.quantity("_x", "Time (h)", nice=False, padding=6),
+        "color": charts.legend("dose", colours),
+    }
     bars = charts.layer({"type": "rule", "clip": True}, y=y | {"field": "low"}, y2={"field": "high"}, **line)
     groups = sorted(charts.distinct(rows, "group"))
     if groups:
