@@ -9,8 +9,8 @@ from screening_assets import __version__
 from screening_assets.planning.asset import Output, Recipe, asset
 from screening_assets.planning.left_out import left_out
 from screening_assets.planning.planner import Planner
-from screening_assets.planning.plates import SETTLING
 from screening_assets.planning.step import Step
+from screening_assets.study.plates import SETTLING
 from screening_assets.study.tables.report import REPORT
 
 

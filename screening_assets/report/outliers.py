@@ -17,6 +17,7 @@ from screening_assets.study.profiles import feature_names
 _SHOWN = 6
 _FAR_SD = 4
 _FEWEST_PEERS = 3
+_FEATURES_AT_ONCE = 64
 
 
 def outlier_blocks(results: AssayResults) -> Iterator[Block]:
@@ -64,21 +65,30 @@ def _entry(results: AssayResults, row: Row) -> str:
 def find_outliers(results: AssayResults) -> pd.DataFrame:
     """The most extreme items, one per file, by robust distance from their condition on their plate in any feature."""
     items = results.items
-    items = items[(items["status"] == "ok") & (items["role"] != "blank")]
-    table = results.declared.items
-    if not (names := feature_names(results.declared, table, items)):
+    usable = np.flatnonzero((items["status"] == "ok") & (items["role"] != "blank"))
+    names = feature_names(results.declared, results.declared.items, items)
+    if not (names and len(usable)):
         return items[:0]
-    peers = group_rows(items, ["plate", *CONDITION])[0]
-    values = items[names].to_numpy(float, copy=True)
+    peers = group_rows(items[["plate", *CONDITION]].iloc[usable], ["plate", *CONDITION])[0]
+    furthest, feature = np.zeros(len(usable)), np.zeros(len(usable), int)
+    for start in range(0, len(names), _FEATURES_AT_ONCE):
+        sds = _sds_from_peers(items[names[start : start + _FEATURES_AT_ONCE]].iloc[usable].astype(float), peers)
+        feature = np.where(sds.max(axis=1) > furthest, start + sds.argmax(axis=1), feature)
+        furthest = np.maximum(furthest, sds.max(axis=1))
+    far = np.flatnonzero(furthest >= _FAR_SD)
+    far = far[np.argsort(-furthest[far], kind="stable")]
+    far = far[~items[["plate", "source"]].iloc[usable[far]].duplicated().to_numpy()][:_SHOWN]
+    found = pd.DataFrame({"sds": furthest[far], "feature": np.take(names, feature[far])})
+    return pd.concat([items.iloc[usable[far]].reset_index(drop=True), found], axis=1)
+
+
+def _sds_from_peers(values: pd.DataFrame, peers: np.ndarray) -> np.ndarray:
     # Sizes and moduli are skewed, and only their logarithms show what is really unusual. Ratios are not.
-    skewed = (np.nanmin(values, axis=0) > 0) & (np.nanmax(values, axis=0) > 1)
-    values[:, skewed] = np.log(values[:, skewed])
-    away = (values - pd.DataFrame(values).groupby(peers).transform("median")).abs()
+    skewed = ((values.min() > 0) & (values.max() > 1)).to_numpy()
+    values = pd.DataFrame(np.log(values.to_numpy(), out=values.to_numpy(copy=True), where=skewed))
+    away = (values - values.groupby(peers).transform("median")).abs()
     # A few peers can happen to be very alike, so the spread is at least that of the whole assay.
-    spread = np.maximum(away.groupby(peers).transform("median").to_numpy(), away.median().to_numpy())
+    overall = away.groupby(np.zeros(len(away))).median().to_numpy()
+    spread = np.maximum(away.groupby(peers).transform("median").to_numpy(), overall)
     enough = np.bincount(peers)[peers, None] >= _FEWEST_PEERS
-    sds = np.nan_to_num(ratio(away.to_numpy(), MAD_TO_SD * spread * enough))
-    far = np.flatnonzero(sds.max(axis=1) >= _FAR_SD)
-    found = pd.DataFrame({"sds": sds[far].max(axis=1), "feature": np.take(names, sds[far].argmax(axis=1))})
-    found = pd.concat([items.iloc[far].reset_index(drop=True), found], axis=1)
-    return found.sort_values("sds", ascending=False, kind="stable").drop_duplicates(["plate", "source"]).head(_SHOWN)
+    return np.nan_to_num(ratio(away.to_numpy(), MAD_TO_SD * spread * enough))

@@ -142,9 +142,7 @@ class PlatePages:
                 "Measurement", heat_map(wells, options[first].tolist(), shape_of(placed["well"]), first), shown
             )
         if len(options) > room:
-            yield Paragraph(
-                [f"There is room here for {room} of {len(options):,} heat maps. The tables have all."], "quiet"
-            )
+            yield Paragraph([f"There is room here for only {room} heat maps. The tables have every value."], "quiet")
 
     def _values(self, plate: str, *, by_well: bool) -> pd.DataFrame:
         """A row per replicate and time, and a column for each tested measurement, each other one, and each score."""
@@ -171,22 +169,20 @@ class PlatePages:
 
     @cached_property
     def _medians(self) -> pd.DataFrame:
-        """Of every feature, by plate, well and time."""
+        """Of the features, by plate, well and time: of one more than there is room for, so that the page can say so."""
         results, table = self._results, self._results.declared.measured
         items = results.table(table.name)
-        items = items[items["status"] == "ok"]
-        names = feature_names(results.declared, table, items)
-        values = pd.DataFrame(
-            items[names].to_numpy(float) * [results.factor(name) for name in names], items.index, names
-        )
-        return values.groupby(
-            [items["plate"], items["well"].rename("replicate"), items["time_h"].fillna(-np.inf)]
-        ).median()
+        wells = len(items[["plate", "well"]].drop_duplicates())
+        names = feature_names(results.declared, table, items)[: 1 + HEAT_MAP_VALUES // max(wells, 1)]
+        values = items[names].to_numpy(float) * [results.factor(name) for name in names]
+        values[(items["status"] != "ok").to_numpy()] = np.nan
+        keys = [items["plate"], items["well"].rename("replicate"), items["time_h"].fillna(-np.inf)]
+        return pd.DataFrame(values, items.index, names).groupby(keys).median()
 
     @cached_property
     def _length_units(self) -> dict[str, str]:
         items = self._results.items
-        return items.groupby("plate")["length_unit"].first().to_dict() if "length_unit" in items else {}
+        return items["length_unit"].groupby(items["plate"]).first().to_dict() if "length_unit" in items else {}
 
     def _replicates_table(self, plate: str, values: pd.DataFrame) -> TextTable:
         responses = self._rows("responses", plate)

@@ -20,7 +20,7 @@ def vega_script() -> str:
             return script
     import vl_convert
 
-    script = vl_convert.javascript_bundle(None)
+    script = vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;")
     with contextlib.suppress(OSError):
         atomic.write_bytes(path, gzip.compress(script.encode(), 1))
     return script

@@ -187,8 +187,8 @@ class _Layout:
 
     def painted(self, field: str, title: str | list[str] | None, *, part: str = "node", **scale: Any) -> Spec:
         """Tiles coloured by a column, with a colour bar."""
-        scale = {"scheme": "viridis", "nice": False} | scale
-        colour = charts.quantity(field, **scale) | {"title": title}
+        look: Spec = {"scheme": "viridis", "nice": False} | scale
+        colour = charts.quantity(field, **look) | {"title": title}
         colour["legend"] = {"gradientLength": min(self.size[1], 130) - 10, "format": charts.PLAIN}
         return charts.layer(self._tile(), part=part, color=colour, **_AT)
 
