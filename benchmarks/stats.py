@@ -4,6 +4,7 @@ import tempfile
 import tracemalloc
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -51,11 +52,10 @@ def _study(treatments: int, plates: int) -> pd.DataFrame:
     )
 
 
-def _verdicts(items: pd.DataFrame) -> pd.DataFrame:
-    """As the assets do it: plate by plate, then the model, and a verdict and a sentence for each treatment."""
+def _verdicts(plates: list[pd.DataFrame]) -> pd.DataFrame:
+    """From the wells, in one table or in one for each plate, to a verdict and a sentence for each treatment."""
     area = stats.Readout("s0", measurement="area", transform="log", amount=True)
-    plates = [stats.compare_plate(stats.summarise_replicates(rows, [area])) for _, rows in items.groupby("plate")]
-    model = stats.fit_model(pd.concat(plates))
+    model = stats.fit_model(pd.concat(stats.compare_plate(stats.summarise_replicates(rows, [area])) for rows in plates))
     hits = stats.call_hits(stats.condition_tests(model))
     fits = stats.fit_curves(stats.dose_points(model), hits)
     return stats.summarise_treatments(stats.treatment_tests(model), hits, stats.measured_changes(model), fits)
@@ -72,9 +72,13 @@ def _mixed_model() -> Iterator[Ratio]:
             mixedlm("s0 ~ C(treatment) + C(plate)", small, groups=small["plate"] + small["treatment"]).fit()
 
     peer = best_time(reml, repeats=1, warm_up=False)
-    yield Ratio("210 treatments on 21 plates", best_time(lambda: _verdicts(small)), "statsmodels MixedLM", peer, 20)
-    ours = best_time(lambda: _verdicts(large), repeats=1, warm_up=False)
-    yield Ratio("2,010 treatments on 201 plates", ours, "the limit", 10, 1)
+    yield Ratio("210 treatments on 21 plates", best_time(lambda: _verdicts([small])), "statsmodels MixedLM", peer, 20)
+    for how, plates in {
+        "in one table": [large],
+        "plate by plate": [rows for _, rows in large.groupby("plate")],
+    }.items():
+        ours = best_time(partial(_verdicts, plates), repeats=1, warm_up=False)
+        yield Ratio(f"2,010 treatments on 201 plates, {how}", ours, "the limit", 10, 1)
 
     def bytes_per_well(items: pd.DataFrame) -> float:
         tracemalloc.start()

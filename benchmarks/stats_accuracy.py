@@ -227,6 +227,20 @@ def calibration(runs: int) -> None:
         print(f"| {name} | {' | '.join(rates)} |", flush=True)
 
 
+def libraries(runs: int) -> None:
+    """False positives among inert samples, on plates with row and column effects."""
+    rng = np.random.default_rng(0)
+    for rows, columns, plates in ((8, 12, 1), (8, 12, 2), (16, 24, 1), (16, 24, 2)):
+        size = rows * columns
+        items = simulate_scores(others(size, replicates=1), rng=rng, plates=plates * (10 * runs // size), scores=3)
+        row, column = np.divmod(items.index % size, columns)
+        items["well"] = [f"{chr(ord('A') + down)}{across + 1:02}" for down, across in zip(row, column, strict=True)]
+        items["s0"] += 3 * np.sin(row) + 0.2 * column
+        replicates = stats.summarise_replicates(items, [stats.Readout(f"s{index}") for index in range(3)])
+        p = stats.combine_plates(stats.compare_plate(in_groups(replicates, plates)))["p_value"]
+        print(f"| A library on {plates} x {size} wells | {np.mean(p < 0.05):.1%} | {np.mean(p < 0.001):.2%} |")
+
+
 def power(runs: int) -> None:
     """True positives."""
     print(f"| Six doses, {runs} runs | Highest dose | The same by the textbook | Treatment |")
@@ -266,6 +280,6 @@ def quality(runs: int) -> None:
 
 
 if __name__ == "__main__":
-    for part in (calibration, power, potency, quality):
+    for part in (calibration, libraries, power, potency, quality):
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             part(2000)

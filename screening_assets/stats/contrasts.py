@@ -21,7 +21,7 @@ from screening_assets.stats.grouping import (
 )
 from screening_assets.stats.layout import USUAL_RATIO
 from screening_assets.stats.library import correct_positions
-from screening_assets.stats.model import fit_model
+from screening_assets.stats.model import TAIL_DF, fit_each_plate
 from screening_assets.stats.readouts import ABOUT
 
 _MEDIAN_EFFICIENCY = 2 / np.pi
@@ -34,7 +34,7 @@ def compare_plate(
     dish_variance: float = 0.1,
     baseline: bool = True,
     libraries: bool = True,
-    tail_df: float = 6,
+    tail_df: float = TAIL_DF,
 ) -> pd.DataFrame:
     """Compare every non-control condition with its comparator, on each readout, plate by plate.
 
@@ -47,12 +47,11 @@ def compare_plate(
     """
     if not 0 <= dish_variance < 1:
         raise ValueError(f"dish_variance is a share, from 0 to below 1, not {dish_variance}.")
-    contrasts = _side_by_side(replicates, read_design(replicates, libraries=libraries), baseline=baseline).assign(
-        dish_variance=float(dish_variance)
-    )
-    model = fit_model(contrasts, each_plate=True, tail_df=tail_df)
-    tests = {name: pick(model.estimates[name], model.estimate_of) for name in (*_OF_THE_TEST, "bulk_z", "reason")}
-    return contrasts.assign(**tests | {"assumed": tests["assumed"] == 1})
+    columns = _side_by_side(replicates, read_design(replicates, libraries=libraries), baseline=baseline)
+    columns["dish_variance"] = np.full(len(columns["plate"]), float(dish_variance))
+    tests = fit_each_plate(pd.DataFrame(columns, copy=False), tail_df=tail_df)
+    tests["assumed"] = tests["assumed"] == 1
+    return pd.DataFrame(columns | {name: tests[name] for name in (*_OF_THE_TEST, "bulk_z", "reason")})
 
 
 def adjust_scores(replicates: pd.DataFrame, *, baseline: bool = True) -> np.ndarray:
@@ -68,7 +67,7 @@ def _adjusted(replicates: pd.DataFrame, design: Design, *, baseline: bool) -> di
     return {"score": score, "since": since, "level": level, "method": method}
 
 
-def _side_by_side(replicates: pd.DataFrame, design: Design, *, baseline: bool) -> pd.DataFrame:
+def _side_by_side(replicates: pd.DataFrame, design: Design, *, baseline: bool) -> dict[str, np.ndarray]:
     adjusted = _adjusted(replicates, design, baseline=baseline)
     part, parts = group_rows(replicates, ["experiment", "protocol", "readout", "transform"])
     rows, arm = design.arm_rows()
@@ -79,7 +78,12 @@ def _side_by_side(replicates: pd.DataFrame, design: Design, *, baseline: bool) -
         bulk = np.flatnonzero(design.on_library[design.condition] & (replicates["role"] == "sample").to_numpy())
         rows, arm = np.append(rows[keep], bulk), np.append(arm[keep], design.controls[design.condition[bulk]])
     keys, first, cell = np.unique(arm * len(parts) + part[rows], return_index=True, return_inverse=True)
-    sums = _summarise(cell, len(keys), adjusted["score"][rows], replicates.iloc[rows])
+    sums = _summarise(
+        cell, len(keys), adjusted["score"][rows], floats(replicates, "n")[rows], floats(replicates, "sd")[rows]
+    )
+    # A change since the baseline has the sampling errors of two scans.
+    since_baseline = total(cell, adjusted["since"][rows], len(keys)) > 0
+    sums["inverse_items"] *= 1 + since_baseline
     row, arm = rows[first], arm[first]
     condition, pooled = design.condition[row], arm >= len(design.conditions)
     for_bulk = pooled & design.on_library[condition]
@@ -108,11 +112,11 @@ def _side_by_side(replicates: pd.DataFrame, design: Design, *, baseline: bool) -
         "n_comparator": np.nan_to_num(pick(sums["n"], other)).astype(np.int64),
         **{f"comparator_{name}": pick(sums[name], other) for name in sums if name not in ("n", "lowest", "highest")},
         "at_baseline": first_scans(replicates)[row] & baseline,
-        "since_baseline": total(cell, adjusted["since"][rows], len(keys)) > 0,
+        "since_baseline": since_baseline,
         "library": np.where(other >= 0, np.where(for_bulk[other], adjusted["method"][row], None), None),
         "reason": reason,
     }
-    return pd.DataFrame({name: values[shown] for name, values in columns.items()})
+    return {name: values[shown] for name, values in columns.items()}
 
 
 def _unlike(protocol: str | None, others: np.ndarray) -> str:
@@ -125,13 +129,13 @@ def _unlike(protocol: str | None, others: np.ndarray) -> str:
     return "What it is compared with is not in the same experiment."
 
 
-def _summarise(cell: np.ndarray, size: int, score: np.ndarray, replicates: pd.DataFrame) -> dict[str, np.ndarray]:
+def _summarise(cell: np.ndarray, size: int, score: np.ndarray, n: np.ndarray, sd: np.ndarray) -> dict[str, np.ndarray]:
     """Sums over each cell's replicates, in which one with few items weighs less.
 
     With variances `between` replicates and `within` them, the mean's is (between + within × inverse_items) / precision.
     """
-    usable = np.isfinite(score) & (floats(replicates, "n") > 0)
-    cell, score, n, sd = cell[usable], score[usable], floats(replicates, "n")[usable], floats(replicates, "sd")[usable]
+    usable = np.isfinite(score) & (n > 0)
+    cell, score, n, sd = cell[usable], score[usable], n[usable], sd[usable]
     weight, count = 1 / (USUAL_RATIO + 1 / n), np.bincount(cell, minlength=size)
     centre, weights = mean(cell, score, size, weight), total(cell, weight, size)
     residual = beyond_rounding(score - centre[cell], score)

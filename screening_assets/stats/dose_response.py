@@ -47,7 +47,7 @@ def dose_points(model: Model, combinations: Mapping[str, Mapping[str, str]] | No
     own, other = (1 / (USUAL_RATIO + floats(rows, f"{side}inverse_items")) for side in ("", "comparator_"))
     shared = np.where(rows["borrowed"], 0, group_rows(rows, ["plate"])[0] + 1)
     points = rows[["plate", "experiment", *CONDITION, "comparator", "readout", "weight", "measurement"]].assign(
-        log=log,
+        transform=rows["transform"],
         zero=np.where(log, offset / (level + offset), -level),
         scale=pick(model.estimates["scale"], model.estimate_of),
         n_experiments=pick(model.estimates["n_experiments"], model.estimate_of),
@@ -93,8 +93,8 @@ def fit_curves(points: pd.DataFrame, conditions: pd.DataFrame) -> pd.DataFrame:
     one_per_dose = group_rows(points, ["dose"], series)[1]
     n_doses = total(series[one_per_dose], floats(points, "dose")[one_per_dose] > 0, len(keys)).astype(int)
     columns = {name: floats(points, name) for name in _USED}
-    columns |= {name: points[name].to_numpy() for name in ("readout", "measurement", "starts_from", "log")}
-    columns["kind"] = group_rows(points, ["readout"], columns["log"].astype(int))[0]
+    columns |= {name: points[name].to_numpy() for name in ("readout", "measurement", "starts_from", "transform")}
+    columns["kind"] = group_rows(points, ["readout", "transform"])[0]
 
     rows = []
     for key, inside, count in zip(keys.to_dict("records"), members(series, len(keys)), n_doses, strict=True):
@@ -155,6 +155,8 @@ def _means(part: dict[str, np.ndarray]) -> Means:
     block = np.unique(np.where(started, part["block"], -1), return_inverse=True)[1]
     starts = np.flatnonzero(started)[np.unique(block[started], return_index=True)[1]]
 
+    transform, zero = part["transform"][0], part["zero"].mean()
+
     def both(name: str) -> np.ndarray:
         return np.concatenate([part[name], part[f"start_{name}"][starts]])
 
@@ -165,8 +167,9 @@ def _means(part: dict[str, np.ndarray]) -> Means:
         plate=np.concatenate([block, block[starts]]),
         squares=both("squares").sum(),
         n=int(both("n").sum()),
-        log=bool(part["log"][0]),
-        zero=float(np.nan_to_num(part["zero"].mean()) if part["log"][0] else part["zero"].mean()),
+        log=transform == "log",
+        zero=float(np.nan_to_num(zero) if transform == "log" else zero),
+        may_be_negative=transform == "linear" or (np.isnan(zero) and transform == "share"),
         repeated=bool(part["n_experiments"].max() > 1),
     )
 
@@ -179,7 +182,7 @@ def _percent(level: float, means: Means) -> float:
 def _emax(means: Means, levels: Levels) -> float:
     ends = np.array([levels.mean[0] if levels.doses[0] == 0 else 0, levels.mean[-1]])
     start, last = (_percent(level, means) for level in (np.exp(ends) if means.log else ends))
-    return 100 * last / start - 100 if start > 0 else np.nan
+    return 100 * (last if means.may_be_negative else max(last, 0)) / start - 100 if start > 0 else np.nan
 
 
 def _judge(curve: Curve | None, means: Means, doses: np.ndarray) -> dict[str, Any]:

@@ -62,6 +62,8 @@ def fullest_columns(present: np.ndarray) -> np.ndarray:
 
 def _codes(values: np.ndarray, name: str) -> np.ndarray:
     codes, distinct = pd.factorize(values)
+    if len(distinct) < 2:
+        return codes + 1
     if name in _CASELESS:
         distinct = np.array([fold(value) for value in distinct], object)
     elif name in ("dose", "time_h"):
@@ -73,18 +75,14 @@ def _codes(values: np.ndarray, name: str) -> np.ndarray:
 
 def fold(name: object) -> str:
     """A name as it is compared: without regard to case or spacing. A missing name is empty."""
-    return "" if pd.isna(name) else " ".join(str(name).split()).casefold()
+    return " ".join(str(name).split()).casefold() if isinstance(name, str) or not pd.isna(name) else ""
 
 
 def floats(frame: pd.DataFrame, column: str) -> np.ndarray:
     """A numeric or boolean column, nullable or not, with NaN for what is missing."""
-    return frame[column].to_numpy(float, na_value=np.nan)
-
-
-def with_columns(frame: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
-    """The frame, with those of `columns` that it lacks added as empty text."""
-    absent = [name for name in columns if name not in frame]
-    return frame.assign(**dict.fromkeys(absent)) if absent else frame
+    series = frame[column]
+    plain = isinstance(series.dtype, np.dtype) and series.dtype != object
+    return series.to_numpy().astype(float) if plain else series.to_numpy(float, na_value=np.nan)
 
 
 def members(groups: np.ndarray, size: int) -> list[np.ndarray]:

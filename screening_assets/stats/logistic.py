@@ -40,6 +40,7 @@ class Means:
     """The curve is fitted to exp(response)."""
     zero: float = np.nan
     """Where the measurement is 0, on the curve's scale."""
+    may_be_negative: bool = True
     repeated: bool = False
     """The plates are of several experiments."""
 
@@ -112,7 +113,7 @@ def fit_logistic(means: Means, levels: Levels) -> Curve | None:
     limits = np.log(doses[doses > 0][[0, -1]]) + np.array([-_REACH, _REACH])
     box = [tuple(limits), tuple(np.log(HILL_RANGE))]
     axes, shape = _grid(box, doses)
-    target, information, floor = levels.mean, levels.information, means.zero if means.log else -np.inf
+    target, information, floor = levels.mean, levels.information, -np.inf if means.may_be_negative else means.zero
     if means.log:
         seen = np.exp(levels.mean)
         bottom, height, misfit = _solve(shape, seen, information / np.outer(seen, seen), floor)

@@ -1,9 +1,11 @@
 """The statistics paragraph of a paper's methods, from what the model did."""
 
+import numpy as np
 import pandas as pd
 
 from screening_assets.stats.design import CONTROLS, LIBRARY_TREATMENTS, NO_CONTROLS, SAMPLES
 from screening_assets.stats.effects import TREND_SHARE
+from screening_assets.stats.grouping import group_codes, group_rows
 from screening_assets.stats.library import POLISHED
 from screening_assets.stats.words import counted
 
@@ -17,13 +19,18 @@ def describe_methods(variances: pd.DataFrame, contrasts: pd.DataFrame) -> str:
     names = tested["measurement"].where(tested["measurement"].notna(), tested["readout"].str.replace("_", " "))
     logs = rows.loc[(rows["transform"] == "log") & rows["readout"].isin(tested["readout"]), "readout"]
     scores = ", ".join(name + " (log)" * log for name, log in zip(names, tested["readout"].isin(logs), strict=True))
-    experiments = rows["experiment"].str.casefold().nunique() + rows.loc[rows["experiment"].isna(), "plate"].nunique()
+    experiment = group_rows(
+        rows, ["experiment"], np.where(rows["experiment"].isna(), group_rows(rows, ["plate"])[0], 0)
+    )[0]
+    condition = group_rows(rows, ["treatment", "dose", "unit", "group"])[0]
+    per_condition = np.bincount(condition[group_codes(condition, experiment)[1]])
+    once = (per_condition[condition] == 1)[rows["role"] != "control"].any()
     repeated, within = variances["experiment_df"] > 0, variances["replicate_df"] > 0
     doses = rows[rows["dose"] > 0].groupby(["treatment", "group"], dropna=False)["dose"].nunique().max()
     library, borrowed = rows["library"].dropna(), (rows["reason"] == NO_CONTROLS) & rows["experiment"].notna()
     sentences = {
         f"The replicate was the {' or the '.join(sorted(set(rows['replicate']), reverse=True))}, in "
-        f"{counted(experiments, 'experiment')} on {counted(rows['plate'].nunique(), 'plate')}. Each replicate's "
+        f"{counted(len(set(experiment)), 'experiment')} on {counted(rows['plate'].nunique(), 'plate')}. Each replicate's "
         f"score ({scores}) was analysed, for each group and time, by the linear mixed model score ~ condition + plate "
         "+ (1 | experiment:condition), fitted by the analysis of variance of a randomised block design, with "
         "replicates of few items weighing less.": True,
@@ -44,10 +51,14 @@ def describe_methods(variances: pd.DataFrame, contrasts: pd.DataFrame) -> str:
         "Where that had one degree of freedom, it was moderated (Smyth 2004) by a prior of two that experiments differ "
         "half as much as replicates.": ((variances["experiment_df"] == 1) & within).any(),
         "Conditions in one experiment had two-sided t-tests against the residual mean square, which speak of that "
-        "experiment alone.": (within & ~repeated).any(),
+        "experiment alone.": within.any() and once,
         "Mean squares were pooled over the comparator, the treatment's own doses and the conditions that did not "
         "respond. A condition with a far larger variance had Welch's test, or an intersection-union test of its least "
         "changed replicate, and degrees of freedom were capped to allow for heavy tails.": (repeated | within).any(),
+        "A group or time without replicates took the mean square of the others.": (
+            ~(repeated | within | variances["assumed"]) & variances["bulk_sd"].isna()
+        ).any()
+        and (repeated | within).any(),
         f"Where nothing was replicated, {100 * rows['dish_variance'].max():g}% of the variance was assumed to lie "
         "between replicates.": variances["assumed"].any(),
         "The share of lost items was also held to Fisher's exact test (mid-p).": (

@@ -9,7 +9,6 @@ these are the estimates and tests of REML with Satterthwaite's degrees of freedo
 """
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -18,11 +17,14 @@ from screening_assets.stats.baseline import match_scans
 from screening_assets.stats.components import Components, estimate_components
 from screening_assets.stats.elsewhere import NO_PLATE_VARIANCE, with_comparators, with_controls_offsets
 from screening_assets.stats.estimands import condition_contrasts, paired_errors, trend_contrasts
-from screening_assets.stats.grouping import CONDITION, best, floats, group_codes, largest, mean, ratio, total
-from screening_assets.stats.inference import Errors, across_plates, against_the_bulk, errors_of, tails
+from screening_assets.stats.grouping import CONDITION, best, floats, group_codes, largest, mean, pick, ratio, total
+from screening_assets.stats.inference import Contrasts, Errors, across_plates, against_the_bulk, errors_of, tails
 from screening_assets.stats.layout import Layout, lay_out
 from screening_assets.stats.readouts import ABOUT
 from screening_assets.stats.shares import SMALLEST_SD, compare_shares, no_less_than_counting
+
+TAIL_DF = 6
+"""A replicate's score is taken to have tails as heavy as those of Student's t with this many degrees of freedom."""
 
 
 @dataclass(frozen=True)
@@ -41,70 +43,94 @@ class Model:
     """For each of `contrasts`, the position of its estimate, or -1."""
 
 
-def fit_model(contrasts: pd.DataFrame, *, each_plate: bool = False, tail_df: float = 6) -> Model:
-    """Fit the model to the contrasts of any number of plates or, with `each_plate`, to each plate alone.
+def fit_model(contrasts: pd.DataFrame) -> Model:
+    """Fit the model to the contrasts of any number of plates.
 
-    A replicate's score is taken to have tails as heavy as Student's t with `tail_df` degrees of freedom. Plates that a
-    column `outdated` marks lend no controls to others.
+    Plates that a column `outdated` marks lend no controls to others, and give no absolute values.
     """
-    contrasts = contrasts.reset_index(drop=True)
-    if not each_plate:
-        contrasts = with_controls_offsets(contrasts.assign(time_h=match_scans(contrasts)))
-    layout = lay_out(contrasts, each_plate=each_plate)
-    about, family = _describe(contrasts, layout), layout.family[: layout.n_tests]
-    is_share = about["transform"].to_numpy() == "share"
-    dish_variance = float(np.max(floats(contrasts, "dish_variance"), initial=0))
-    components = estimate_components(layout, floats(about, "weight") > 0)
-    in_stratum = partial(errors_of, layout=layout, components=components, dish_variance=dish_variance, tail_df=tail_df)
+    contrasts = with_controls_offsets(contrasts.assign(time_h=match_scans(contrasts)).reset_index(drop=True))
+    fit = _Fit(contrasts, lay_out(contrasts), TAIL_DF)
+    tests = fit.test_conditions()
+    estimates = pd.DataFrame(_describe(contrasts, fit.layout) | tests)
+    variances = _variances(estimates, fit.layout, fit.components)
+    return Model(estimates, fit.test_trends(), variances, with_comparators(contrasts, fit.layout), fit.layout.test)
 
-    conditions = condition_contrasts(contrasts, layout, components)
-    errors, assumed = in_stratum(conditions)
-    borrowed = total(layout.test[layout.paired], layout.borrowed, layout.n_tests) > 0
-    if borrowed.any():
-        errors = across_plates(errors, conditions, layout, components)
-        errors = paired_errors(conditions, layout, components).where(borrowed & conditions.repeated, errors)
-    unknown = borrowed & np.isnan(errors.variance)
-    on_library, bulk = np.abs(conditions.weights @ (1.0 * layout.cells.is_bulk)), np.full(layout.n_tests, np.nan)
-    if on_library.any():
-        is_sample, cap = about["role"].to_numpy() == "sample", tails(layout, conditions.weights, tail_df)
-        errors, bulk = against_the_bulk(
-            errors, conditions.difference, family, is_sample=is_sample, on_library=on_library, cap=cap
-        )
-    errors, p_value = compare_shares(errors, conditions, layout, is_share & ~unknown)
 
-    trends = pd.DataFrame({"estimate": np.zeros(0, int), "p_value": np.zeros(0)})
-    dose = np.where((on_library > 0) | (borrowed & conditions.repeated), np.nan, floats(about, "dose"))
-    if not each_plate and (slopes := trend_contrasts(conditions, dose, layout, components)):
-        found = in_stratum(slopes)[0]
-        found = no_less_than_counting(found, slopes.weights, layout).where(is_share[slopes.arm], found)
-        found = across_plates(found, slopes, layout, components)
-        trends = pd.DataFrame({"estimate": slopes.arm, "p_value": found.p_value(slopes.difference)})
-
-    tested, scale = np.isfinite(p_value), _replicate_sd(layout, components, dish_variance)[family]
-    stand_in = np.sqrt(np.fmax(bulk, np.where(tested, errors.variance, np.nan)))
-    of_the_test = {
-        "se": np.sqrt(errors.variance),
-        "df": errors.df,
-        "null_se": np.sqrt(errors.null_variance),
-        "null_df": errors.null_df,
+def fit_each_plate(contrasts: pd.DataFrame, *, tail_df: float = TAIL_DF) -> dict[str, np.ndarray]:
+    """For each of the contrasts, the columns of the test that its plate gives alone."""
+    layout = lay_out(contrasts, each_plate=True)
+    return {
+        name: pick(values, layout.test) for name, values in _Fit(contrasts, layout, tail_df).test_conditions().items()
     }
-    estimates = about.assign(
-        n_experiments=conditions.n_experiments,
-        difference=conditions.difference,
-        least_difference=np.where(errors.least != 0, errors.least, conditions.difference),
-        **{name: np.where(tested, values, np.nan) for name, values in of_the_test.items()},
-        scale=np.select([is_share, scale > 0], [np.fmax(scale, SMALLEST_SD), scale], stand_in),
-        item_sd=np.sqrt(components.items.variance)[family],
-        assumed=assumed & tested & np.isnan(bulk),
-        p_value=p_value,
-        bulk_z=ratio(conditions.difference, np.sqrt(bulk)),
-        reason=_reasons(contrasts, layout, errors, tested, unknown),
-    )
-    variances = _variances(estimates, layout, components, bulk)
-    return Model(estimates, trends, variances, with_comparators(contrasts, layout), layout.test)
 
 
-def _describe(contrasts: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+class _Fit:
+    """The variance components of some contrasts, and the tests that follow from them."""
+
+    def __init__(self, contrasts: pd.DataFrame, layout: Layout, tail_df: float) -> None:
+        self.contrasts, self.layout, self.tail_df = contrasts, layout, tail_df
+        self.dish_variance = float(np.max(floats(contrasts, "dish_variance"), initial=0))
+        self.components = estimate_components(layout, floats(contrasts, "weight")[layout.first] > 0)
+        self.conditions = condition_contrasts(contrasts, layout, self.components)
+        self.is_share = contrasts["transform"].to_numpy()[layout.first] == "share"
+        self.borrowed = total(layout.test[layout.paired], layout.borrowed, layout.n_tests) > 0
+        self.on_library = np.abs(self.conditions.weights @ (1.0 * layout.cells.is_bulk))
+
+    def _errors(self, wanted: Contrasts) -> tuple[Errors, np.ndarray]:
+        return errors_of(wanted, self.layout, self.components, dish_variance=self.dish_variance, tail_df=self.tail_df)
+
+    def test_conditions(self) -> dict[str, np.ndarray]:
+        layout, components, conditions = self.layout, self.components, self.conditions
+        family, difference = layout.family[: layout.n_tests], conditions.difference
+        errors, assumed = self._errors(conditions)
+        if self.borrowed.any():
+            errors = across_plates(errors, conditions, layout, components)
+            errors = paired_errors(conditions, layout, components).where(self.borrowed & conditions.repeated, errors)
+        unknown, bulk = self.borrowed & np.isnan(errors.variance), np.full(layout.n_tests, np.nan)
+        if self.on_library.any():
+            is_sample = self.contrasts["role"].to_numpy()[layout.first] == "sample"
+            cap = tails(layout, conditions.weights, self.tail_df)
+            errors, bulk = against_the_bulk(
+                errors, difference, family, is_sample=is_sample, on_library=self.on_library, cap=cap
+            )
+        errors, p_value = compare_shares(errors, conditions, layout, self.is_share & ~unknown)
+
+        tested, scale = np.isfinite(p_value), _replicate_sd(layout, components, self.dish_variance)[family]
+        stand_in = np.sqrt(np.fmax(bulk, np.where(tested, errors.variance, np.nan)))
+        of_the_test = {
+            "se": np.sqrt(errors.variance),
+            "df": errors.df,
+            "null_se": np.sqrt(errors.null_variance),
+            "null_df": errors.null_df,
+        }
+        return {
+            "n_experiments": conditions.n_experiments,
+            "difference": difference,
+            "least_difference": np.where(errors.least != 0, errors.least, difference),
+            **{name: np.where(tested, values, np.nan) for name, values in of_the_test.items()},
+            "scale": np.select([self.is_share, scale > 0], [np.fmax(scale, SMALLEST_SD), scale], stand_in),
+            "item_sd": np.sqrt(components.items.variance)[family],
+            "bulk_sd": np.sqrt(bulk),
+            "assumed": assumed & tested & np.isnan(bulk),
+            "p_value": p_value,
+            "bulk_z": ratio(difference, np.sqrt(bulk)),
+            "reason": _reasons(self.contrasts, layout, errors, tested, unknown),
+        }
+
+    def test_trends(self) -> pd.DataFrame:
+        """Conditions whose errors come from the bulk of a library, or from a paired t-test, have no part in a trend."""
+        layout, components = self.layout, self.components
+        apart = (self.on_library > 0) | (self.borrowed & self.conditions.repeated)
+        dose = np.where(apart, np.nan, floats(self.contrasts, "dose")[layout.first])
+        if not (slopes := trend_contrasts(self.conditions, dose, layout, components)):
+            return pd.DataFrame({"estimate": np.zeros(0, int), "p_value": np.zeros(0)})
+        errors = self._errors(slopes)[0]
+        errors = no_less_than_counting(errors, slopes.weights, layout).where(self.is_share[slopes.arm], errors)
+        errors = across_plates(errors, slopes, layout, components)
+        return pd.DataFrame({"estimate": slopes.arm, "p_value": errors.p_value(slopes.difference)})
+
+
+def _describe(contrasts: pd.DataFrame, layout: Layout) -> dict[str, np.ndarray]:
     """What each test is of, and how much it rests on: its paired rows or, if it has none, all its rows."""
     size, test = layout.n_tests, layout.test
     unpaired = (test >= 0) & ~np.isin(test, test[layout.paired])
@@ -116,18 +142,16 @@ def _describe(contrasts: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     role, plate = contrasts["role"].to_numpy(), pd.factorize(contrasts["plate"])[0]
     one_per_plate = layout.paired[group_codes(test[layout.paired], plate[layout.paired])[1]]
     fullest = rows[best(test[rows], size, floats(contrasts, "n")[rows])]
-    return pd.DataFrame(
-        {
-            **{name: contrasts[name].to_numpy()[layout.first] for name in CONDITION},
-            **{name: contrasts[name].to_numpy()[fullest] for name in ("comparator", "replicate", *ABOUT)},
-            "condition": group_codes(layout.condition[:size])[0],
-            "role": np.where(summed(role == "positive") > 0, "positive", role[layout.first]),
-            "at_baseline": summed(~contrasts["at_baseline"].to_numpy(bool)) == 0,
-            "n": summed(floats(contrasts, "n")),
-            "n_items": summed(floats(contrasts, "n_items")),
-            "n_plates": np.bincount(test[one_per_plate], minlength=size),
-        }
-    )
+    return {
+        **{name: contrasts[name].to_numpy()[layout.first] for name in CONDITION},
+        **{name: contrasts[name].to_numpy()[fullest] for name in ("comparator", "replicate", *ABOUT)},
+        "condition": group_codes(layout.condition[:size])[0],
+        "role": np.where(summed(role == "positive") > 0, "positive", role[layout.first]),
+        "at_baseline": summed(~contrasts["at_baseline"].to_numpy(bool)) == 0,
+        "n": summed(floats(contrasts, "n")),
+        "n_items": summed(floats(contrasts, "n_items")),
+        "n_plates": np.bincount(test[one_per_plate], minlength=size),
+    }
 
 
 def _replicate_sd(layout: Layout, components: Components, dish_variance: float) -> np.ndarray:
@@ -153,7 +177,7 @@ def _reasons(
     return np.where(tested, None, np.where(paired, reason, layout.reason[fullest]))
 
 
-def _variances(estimates: pd.DataFrame, layout: Layout, components: Components, bulk: np.ndarray) -> pd.DataFrame:
+def _variances(estimates: pd.DataFrame, layout: Layout, components: Components) -> pd.DataFrame:
     family = layout.family[: layout.n_tests]
     first = best(family, layout.n_families, np.where(np.isfinite(floats(estimates, "difference")), 1.0, np.nan))
     kept, size = first >= 0, layout.n_families
@@ -165,7 +189,7 @@ def _variances(estimates: pd.DataFrame, layout: Layout, components: Components, 
         "experiment_sd": np.sqrt(np.where(interaction.df > 0, components.between_experiments, np.nan) * error.variance),
         "experiment_df": interaction.df,
         "plate_sd": np.sqrt(components.plates.variance),
-        "bulk_sd": np.sqrt(largest(family, bulk, size)),
+        "bulk_sd": largest(family, floats(estimates, "bulk_sd"), size),
         "assumed": total(family, floats(estimates, "assumed"), size) > 0,
     }
     keys = estimates[["group", "time_h", "comparator", "readout", "weight", "measurement"]].iloc[first[kept]]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from screening_assets.stats.baseline import first_scans, partners_at_baseline
-from screening_assets.stats.grouping import CONDITION, floats, group_rows, mean, ratio, total, with_columns
+from screening_assets.stats.grouping import CONDITION, floats, group_rows, mean, ratio, total
 from screening_assets.stats.readouts import ABOUT, Readout
 
 _KEY = ["plate", "experiment", *CONDITION, "role", "versus", "protocol"]
@@ -34,9 +34,11 @@ def summarise_replicates(items: pd.DataFrame, readouts: Sequence[Readout]) -> pd
     items = items if mapped.all() else items[mapped]
     replicate, first = _group_replicates(items, also=["protocol"])
     specimen, owner = specimen_ids(items, replicate)
-    keys = with_columns(items.iloc[first], ["experiment", "protocol", "replicate"])
-    keys = keys[[*_KEY, "well", "dish", "replicate"]].reset_index(drop=True)
-    same_well, same_specimen = _earlier(items, keys, specimen, owner)
+    keys = {
+        name: items[name].to_numpy()[first] if name in items else np.full(len(first), None)
+        for name in (*_KEY, "well", "dish", "replicate")
+    }
+    same_well, same_specimen = _earlier(items, pd.DataFrame(keys, copy=False), specimen, owner)
     ok, size = (items["status"] == "ok").to_numpy(), len(first)
 
     summaries = np.full((4, size, len(readouts)), np.nan)
@@ -57,12 +59,12 @@ def summarise_replicates(items: pd.DataFrame, readouts: Sequence[Readout]) -> pd
         paired = summaries[3, :, column]
         summaries[3, :, column] = np.where(np.isnan(paired), np.append(score, np.nan)[same_well], paired)
 
-    in_well = keys["well"].notna().to_numpy()
-    keys["replicate"] = np.where(keys["replicate"].notna(), keys["replicate"], np.where(in_well, "well", "dish"))
+    in_well = pd.notna(keys["well"])
+    keys["replicate"] = np.where(pd.notna(keys["replicate"]), keys["replicate"], np.where(in_well, "well", "dish"))
     keys["replicate_id"] = np.where(in_well, keys.pop("well"), keys.pop("dish"))
     about = pd.DataFrame([readout.about() for readout in readouts], columns=ABOUT)
     return pd.DataFrame(
-        {name: np.repeat(keys[name].to_numpy(), len(readouts)) for name in keys}
+        {name: np.repeat(values, len(readouts)) for name, values in keys.items()}
         | {name: np.tile(about[name].to_numpy(), size) for name in ABOUT}
         | {"n": summaries[0].ravel().astype(np.int64)}
         | {name: values.ravel() for name, values in zip(("score", "sd", "baseline"), summaries[1:], strict=True)}

@@ -210,7 +210,7 @@ def _of_the_model(assay: str) -> list[Table]:
         _READOUT,
         _WEIGHT,
         _MEASUREMENT,
-        Column("log", "bool", "Whether the score is a logarithm, and its curve one of ratios."),
+        _TRANSFORM,
         Column("zero", "float", "Where the measurement is 0, on the curve's scale."),
         Column("scale", "float", "The standard deviation of one replicate."),
         _N_EXPERIMENTS,
