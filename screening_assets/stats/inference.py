@@ -165,32 +165,31 @@ def across_plates(errors: Errors, contrasts: Contrasts, layout: Layout, componen
 
 
 def against_the_bulk(
-    errors: Errors,
-    difference: np.ndarray,
-    family: np.ndarray,
-    *,
-    is_sample: np.ndarray,
-    on_library: np.ndarray,
-    cap: np.ndarray,
+    errors: Errors, conditions: Contrasts, layout: Layout, *, is_sample: np.ndarray, tail_df: float
 ) -> tuple[Errors, np.ndarray]:
     """Give the typical sample of a library the variance that the samples have: an empirical null (Efron 2004).
 
-    `on_library` is the share of each contrast that is on library plates. Also returns that variance.
+    Also returns that variance, which is NaN for a condition that is on no library plate.
     """
+    cells, weights, difference = layout.cells, conditions.weights, conditions.difference
+    family, on_library = layout.family[conditions.arm], np.abs(weights @ (1.0 * cells.is_bulk))
     size = family.max(initial=-1) + 1
     bulk = is_sample & (on_library > 0) & np.isfinite(difference)
     distance, count = np.where(bulk, np.abs(difference), np.nan), total(family, bulk, size)
     sd = MAD_TO_SD * median(family, distance, size)
     # Where most samples tie, as rare counts do, the median deviation is 0 and the mean deviation stands in.
     sd = np.where(sd > 0, sd, np.sqrt(np.pi / 2) * mean(family, distance, size))
-    spread = np.where((count >= _SMALLEST_BULK)[family] & (on_library > 0), sd[family] ** 2, np.nan)
+    # The polish fits an effect to each row and column, which draws a well that has no replicate towards the median.
+    wells = np.maximum(abs(weights) @ (cells.n * cells.is_bulk), _SMALLEST_BULK)
+    kept = np.where((weights > 0) @ cells.n == 1, (1 - 1 / np.sqrt(wells)) ** 2, 1)
+    spread = np.where((count >= _SMALLEST_BULK)[family] & (on_library > 0), sd[family] ** 2 / kept, np.nan)
     typical = np.nan_to_num(median(family, np.where(bulk, errors.null_variance, np.nan), size))[family]
 
     def rescaled(variance: np.ndarray) -> np.ndarray:
-        kept = np.nan_to_num(variance) * np.fmin(ratio(spread, typical), 1)
-        return kept + on_library**2 * np.maximum(spread - np.where(np.isfinite(variance), typical, 0), 0)
+        own = np.nan_to_num(variance) * np.fmin(ratio(spread, typical), 1)
+        return own + on_library**2 * np.maximum(spread - np.where(np.isfinite(variance), typical, 0), 0)
 
-    df = np.minimum(_MAD_EFFICIENCY * count[family], cap)
+    df = np.minimum(_MAD_EFFICIENCY * count[family], tails(layout, weights, tail_df))
     variance, null_variance = rescaled(errors.variance), rescaled(errors.null_variance)
     # Only an erratic condition's excess over the others rests on its own few degrees of freedom.
     excess = np.nan_to_num(np.maximum(variance - null_variance, 0))

@@ -18,7 +18,7 @@ from screening_assets.stats.components import Components, estimate_components
 from screening_assets.stats.elsewhere import NO_PLATE_VARIANCE, with_comparators, with_controls_offsets
 from screening_assets.stats.estimands import condition_contrasts, paired_errors, trend_contrasts
 from screening_assets.stats.grouping import CONDITION, best, floats, group_codes, largest, mean, pick, ratio, total
-from screening_assets.stats.inference import Contrasts, Errors, across_plates, against_the_bulk, errors_of, tails
+from screening_assets.stats.inference import Contrasts, Errors, across_plates, against_the_bulk, errors_of
 from screening_assets.stats.layout import Layout, lay_out
 from screening_assets.stats.readouts import ABOUT
 from screening_assets.stats.shares import SMALLEST_SD, compare_shares, no_less_than_counting
@@ -89,10 +89,7 @@ class _Fit:
         unknown, bulk = self.borrowed & np.isnan(errors.variance), np.full(layout.n_tests, np.nan)
         if self.on_library.any():
             is_sample = self.contrasts["role"].to_numpy()[layout.first] == "sample"
-            cap = tails(layout, conditions.weights, self.tail_df)
-            errors, bulk = against_the_bulk(
-                errors, difference, family, is_sample=is_sample, on_library=self.on_library, cap=cap
-            )
+            errors, bulk = against_the_bulk(errors, conditions, layout, is_sample=is_sample, tail_df=self.tail_df)
         errors, p_value = compare_shares(errors, conditions, layout, self.is_share & ~unknown)
 
         tested, scale = np.isfinite(p_value), _replicate_sd(layout, components, self.dish_variance)[family]
