@@ -30,8 +30,8 @@ def describe_methods(variances: pd.DataFrame, contrasts: pd.DataFrame) -> str:
     library, borrowed = rows["library"].dropna(), (rows["reason"] == NO_CONTROLS) & rows["experiment"].notna()
     sentences = {
         f"The replicate was the {' or the '.join(sorted(set(rows['replicate']), reverse=True))}, in "
-        f"{counted(len(set(experiment)), 'experiment')} on {counted(rows['plate'].nunique(), 'plate')}. Each replicate's "
-        f"score ({scores}) was analysed, for each group and time, by the linear mixed model score ~ condition + plate "
+        f"{counted(len(set(experiment)), 'experiment')} on {counted(rows['plate'].nunique(), 'plate')}. Each "
+        f"replicate's score ({scores}) was analysed, for each group and time, by the linear mixed model score ~ condition + plate "
         "+ (1 | experiment:condition), fitted by the analysis of variance of a randomised block design, with "
         "replicates of few items weighing less.": True,
         "Scores were taken as changes from the same well or specimen before treatment.": rows["since_baseline"].any(),
