@@ -31,9 +31,9 @@ def describe_methods(variances: pd.DataFrame, contrasts: pd.DataFrame) -> str:
     sentences = {
         f"The replicate was the {' or the '.join(sorted(set(rows['replicate']), reverse=True))}, in "
         f"{counted(len(set(experiment)), 'experiment')} on {counted(rows['plate'].nunique(), 'plate')}. Each "
-        f"replicate's score ({scores}) was analysed, for each group and time, by the linear mixed model score ~ condition + plate "
-        "+ (1 | experiment:condition), fitted by the analysis of variance of a randomised block design, with "
-        "replicates of few items weighing less.": True,
+        f"replicate's score ({scores}) was analysed, for each group and time, by the linear mixed model "
+        "score ~ condition + plate + (1 | experiment:condition), fitted by the analysis of variance of a randomised "
+        "block design, with replicates of few items weighing less.": True,
         "Scores were taken as changes from the same well or specimen before treatment.": rows["since_baseline"].any(),
         "Each condition was compared with the controls of its own plates.": (rows["comparator"] == CONTROLS).any(),
         "Where the plate map names a comparator, that took the controls' place.": not (

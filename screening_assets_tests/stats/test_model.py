@@ -281,3 +281,46 @@ def test_the_methods_say_only_what_ran():
     ):
         for word in words:
             assert [word in text for text in texts] == [index == own for index in range(3)]
+
+
+def awkward_study(seed):
+    """Random groups, times, experiments, protocols, comparators, losses and gaps, all at once."""
+    rng = np.random.default_rng(seed)
+
+    def some(*values):
+        return list(values[: rng.integers(1, len(values) + 1)])
+
+    arms = []
+    for group in some(None, "B"):
+        for time_h in rng.permutation([some(np.nan), some(0.0, 24.0, 48.0), some(24.0, np.nan)][seed % 3]):
+            where = {"group": group, "time_h": time_h}
+            arms.append(controls(int(rng.integers(1, 4)), **where))
+            for name, versus in some(("a", None), ("b + a 1 µM", None), ("c", "a 1 µM")):
+                for dose in some(1.0, 3.0, 10.0, 30.0, 100.0):
+                    columns = where | {"dose": dose, "unit": "µM", "versus": versus}
+                    arms.append(Arm(name, int(rng.integers(1, 4)), -rng.exponential(2), columns=columns))
+    items = study(*arms, seed=seed, plates=int(rng.integers(1, 5)), items=(1, int(rng.integers(1, 6))), scores=2)
+    plate = pd.factorize(items["plate"])[0]
+    items["well"] = items["well"].groupby([plate, items["time_h"].fillna(-1)]).rank("dense").map("A{:02.0f}".format)
+    items["experiment"] = rng.choice([None, "x", "X", "y"], 5)[plate]
+    items["protocol"] = rng.choice([None, None, "other"], 5)[plate]
+    items["status"] = rng.choice(["ok", "empty", "unreadable"], len(items), p=rng.dirichlet([8, 1, 0.5]))
+    return items[~((rng.random(5) < 0.3)[plate] & (items["role"] == "control"))]
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("seed", range(12))
+def test_any_study_gives_consistent_answers_or_reasons(seed):
+    items, intact = stats.with_loss(awkward_study(seed), lost=["empty"], measurement="spheroids left")
+    replicates = stats.summarise_replicates(items, [AREA, stats.Readout("s1", measurement="one"), intact])
+    model = stats.fit_model(stats.compare_plate(replicates))
+    for table in (conditions(model), treatments(model)):
+        assert (table["p_value"].between(0, 1) | table["reason"].notna()).all()
+        assert (table["hit"].fillna(False) == (table["q_value"] <= 0.05)).all()
+    assert not treatments(model)["summary"].str.contains("nan|None|inf").any()
+    changes = stats.measured_changes(model).dropna(subset=["change_low", "p_value"])
+    assert (changes["change_low"] <= changes["change_percent"] + 1e-9).all()
+    assert (changes["change_percent"] <= changes["change_high"] + 1e-9).all()
+    assert not ((changes["p_value"] < 0.05) & (changes["change_low"] < -1e-9) & (changes["change_high"] > 1e-9)).any()
+    assert len(stats.replicate_responses(replicates, model)) == len(replicates)
+    assert stats.describe_methods(model.variances, model.contrasts) or model.variances.empty
