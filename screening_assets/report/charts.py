@@ -12,7 +12,7 @@ from screening_assets.report.palette import CONTROL, INK, SHAPES
 ROW_PX = 19
 PLAIN = ",.3~r"
 """A format for ticks: three digits at most, and never in powers of ten."""
-_AXES_PX = 70
+_AXES_PX = 45
 
 
 def distinct(rows: Iterable[Row], field: str) -> list[Any]:

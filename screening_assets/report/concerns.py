@@ -45,7 +45,7 @@ CHECK_NAMES = {
 _STILL_USED = "These data are still used."
 _REMEDIES = {
     "controls_present": "Name the controls in the plate map, or under `controls` in study.toml.",
-    "controls_agree": f"{_STILL_USED} Check the plate map for swapped wells, or `exclude` a spoiled one.",
+    "controls_agree": _STILL_USED,
     "objects_per_well": "Look at the images: a drug may have killed the cells, or the outlines may have failed.",
     "flagged_share": "The plate's page names what could not be used.",
     "edge_effect": f"{_STILL_USED} Doubt hits that lie only on the edge.",

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from screening_assets.ingest.doses import MICROMOLAR
 from screening_assets.stats import words
 
 DASH = "–"
@@ -50,7 +51,9 @@ def time_label(time_h: float) -> str:
 
 
 def dose_label(dose: float, unit: str | None) -> str:
-    """A dose with its unit."""
+    """A dose with its unit. A very small one is in nM, to spare the zeros."""
+    if unit == MICROMOLAR and dose < 0.001:
+        dose, unit = 1000 * dose, "nM"
     return f"{number(dose, 4)} {unit or ''}".strip()
 
 

@@ -28,11 +28,7 @@ def overview_lines(assays: Sequence[AssayResults]) -> list[Line]:
     for rank, line in lines:
         key = ({True: 0, False: 1, None: 2}[line["hit"]], rank)
         best[line["address"]] = min(best.get(line["address"], key), key)
-    order = [results.declared.title for results in assays]
-    return sorted(
-        (line for _, line in lines),
-        key=lambda line: (best[line["address"]], line["address"], order.index(line["assay"]), line["group"] or ""),
-    )
+    return sorted((line for _, line in lines), key=lambda line: (best[line["address"]], line["address"]))
 
 
 def _lines(results: AssayResults) -> Iterator[Line]:
@@ -61,8 +57,10 @@ def _lines(results: AssayResults) -> Iterator[Line]:
             "hit": row["hit"],
             "q": q_statement(row["q_value"]),
             "summary": capital(row["summary"] or row["reason"] or ""),
-            "evidence": further_evidence(row),
-            "potencies": [f"{kind.upper()} {potency(row, kind)}" for kind in kinds],
+            "evidence": row["reason"] if row["hit"] is None and row["summary"] else further_evidence(row),
+            "potencies": [
+                f"{kind.upper()} {potency(row, kind)}" for kind in ("ec50", "ic50", "gr50") if potency(row, kind)
+            ],
             "potency": convert(row[kinds[0]], row["unit"])[0] if kinds else None,
             "measurement": ", ".join(filter(None, [row["measurement"], when])),
             "curve": _small_curve(own),

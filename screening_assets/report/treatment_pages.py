@@ -99,10 +99,10 @@ class _Evidence:
 
     def _readouts(self, key: str) -> list[str]:
         """Those to draw: the ones that the summaries lead with, and then the others by their clearest change."""
-        changes = sorted(self.described(self.changes, key), key=lambda row: row["p_value"] or 1)
+        changes = treatment_tables.clearest_first(self.described(self.changes, key))
         known = {row["readout"] for row in changes}
         leading = [row["readout"] for row in self.verdicts[key] if row["readout"] in known]
-        amounts = [row["readout"] for row in changes if row["amount"]]
+        amounts = [row["readout"] for row in changes if row["amount"] and row["transform"] != "share"]
         readouts = list(dict.fromkeys([*leading, *amounts[:1], *(row["readout"] for row in changes)]))
         readouts = readouts or self._first_readout
         if len(self.verdicts) <= _MANY_TREATMENTS:

@@ -32,9 +32,16 @@ def summary(row: Row) -> Paragraph:
     return Paragraph([verdict(row["hit"]), group, Marked(row["summary"] or "", "summary"), details], "verdict")
 
 
+def clearest_first(changed: Sequence[Row]) -> list[Row]:
+    """Rows of `changes` by their p-values and, without those, by their size."""
+    return sorted(
+        changed, key=lambda row: (1 if row["p_value"] is None else row["p_value"], -abs(row["change_percent"] or 0))
+    )
+
+
 def changes(changed: Sequence[Row], leading: list[str]) -> TextTable:
     """Rows of `changes`: the `leading` readouts first, and then the clearest."""
-    clearest = sorted(changed, key=lambda row: row["p_value"] or 1)
+    clearest = clearest_first(changed)
     order = {readout: at for at, readout in enumerate(dict.fromkeys([*leading, *(row["readout"] for row in clearest)]))}
     rows: list[list[Cell]] = []
     for row in sorted(changed, key=lambda row: order[row["readout"]]):
@@ -44,8 +51,7 @@ def changes(changed: Sequence[Row], leading: list[str]) -> TextTable:
             [
                 with_unit(row["measurement"], row["measurement_unit"]),
                 condition_name(row, treatment=False),
-                number(row["control"]),
-                number(row["treated"]),
+                *(_level(row, column) for column in ("control", "treated")),
                 Marked(change, "strong") if row["p_value"] is not None and row["p_value"] < 0.05 else change,
                 interval,
                 p_value(row["p_value"]),
@@ -53,6 +59,11 @@ def changes(changed: Sequence[Row], leading: list[str]) -> TextTable:
         )
     header = ["Measurement", "Condition", "Control", "Treated", "Change", "95% interval", "p"]
     return TextTable("Changes", "Bold changes have p < 0.05, each tested on its own.", header, rows)
+
+
+def _level(change: Row, column: str) -> str:
+    is_share = change["transform"] == "share" and change[column] is not None
+    return f"{change[column]:.0%}" if is_share else number(change[column])
 
 
 def potencies(fits: Sequence[Row]) -> TextTable:

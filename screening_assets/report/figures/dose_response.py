@@ -8,7 +8,7 @@ from screening_assets.report import charts
 from screening_assets.report.figure import Figure, Row, Spec
 from screening_assets.report.labels import dose_label, number, one_line, time_label
 from screening_assets.report.palette import INK, series_colour
-from screening_assets.report.results import with_unit
+from screening_assets.report.results import grouped, with_unit
 from screening_assets.stats.design import CONTROLS, SAMPLES
 
 _MOST_EXPERIMENTS = 8
@@ -147,11 +147,7 @@ def _percent_axis(rows: list[Row], title: str, *, from_zero: bool) -> Spec:
 
 
 def _spec(rows: list[Row], axis: _DoseAxis | _NameAxis, y: Spec, *more: Spec) -> Spec:
-    experiments = sorted(charts.distinct(rows, "experiment"))
-    look: Spec = {"color": {"value": series_colour(1)}}
-    if 1 < len(experiments) <= _MOST_EXPERIMENTS:
-        colours = {name: series_colour(turn) for turn, name in enumerate(experiments, 1)}
-        look = charts.colours_and_shapes("experiment", colours, "Experiment")
+    look = _by_experiment([row for row in rows if row["part"] == "replicate"])
     x, order = axis.channel, charts.distinct(rows, "panel")
     small = len(order) > 3
     inner = charts.plot(
@@ -167,3 +163,18 @@ def _spec(rows: list[Row], axis: _DoseAxis | _NameAxis, y: Spec, *more: Spec) ->
     )
     spec = charts.panels(inner, "panel", order if any(order) else [], columns=4 if small else 3)
     return spec | ({"params": [{"name": "dose_labels", "value": axis.labels}]} if isinstance(axis, _NameAxis) else {})
+
+
+def _by_experiment(points: list[Row]) -> Spec:
+    """A colour and a shape per experiment. Where the panels together have too many, each panel counts its own."""
+    field, title = "experiment", "Experiment"
+    if len(charts.distinct(points, field)) > _MOST_EXPERIMENTS:
+        field, title = "_turn", "Experiment (per panel)"
+        for panel in grouped(points, "panel").values():
+            turns = {name: f"{turn}" for turn, name in enumerate(sorted(charts.distinct(panel, "experiment")), 1)}
+            for point in panel:
+                point[field] = turns[point["experiment"]]
+    names = sorted(charts.distinct(points, field))
+    if not 1 < len(names) <= _MOST_EXPERIMENTS:
+        return {"color": {"value": series_colour(1)}}
+    return charts.colours_and_shapes(field, {name: series_colour(turn) for turn, name in enumerate(names, 1)}, title)

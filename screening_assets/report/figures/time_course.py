@@ -11,8 +11,7 @@ from screening_assets.report.palette import CONTROL, dose_colours
 from screening_assets.report.results import grouped
 
 _CONTROL = "Control"
-_OFFSET = " The doses are set a little apart in time, so that their bars can be seen."
-_MOST_BARS = 8
+_FEW_TIMES = 6
 _LOG_FROM_RATIO = 20
 
 
@@ -34,7 +33,7 @@ def growth_curves(treated: Sequence[Row], controls: Sequence[Row]) -> Figure:
     lowest, highest = min(row["low"] for row in rows), max(row["high"] for row in rows)
     scale: Spec = {"type": "log", "nice": False} if 0 < lowest < highest / _LOG_FROM_RATIO else {"zero": True}
     title = f"{capital(measurement)} (× first scan)" if relative else capital(measurement)
-    caption = "Each line is the mean of a dose's replicates, and the bars are standard errors." + _OFFSET
+    caption = "Each line is the mean of a dose's replicates, and the bars are standard errors." + _about_bars(rows)
     spec = _lines(rows, charts.quantity("mean", title, axis={"format": charts.PLAIN}, **scale))
     return Figure(f"Growth: {measurement}", caption, spec, rows)
 
@@ -52,7 +51,7 @@ def change_over_time(changes: Sequence[Row]) -> Figure:
     y = charts.quantity(
         "change_percent", f"Change in {measurement} (%)", domain=[max(low - room, min(low, -100)), high + room]
     )
-    caption = "The change against the comparator at the same time, with its 95% interval." + _OFFSET
+    caption = "The change against the comparator at the same time, with its 95% interval." + _about_bars(rows)
     return Figure(f"Time course: {measurement}", caption, _lines(rows, y, charts.guide("y", 0)), rows)
 
 
@@ -64,14 +63,26 @@ def _dose(row: Row) -> str:
     return dose_label(row["dose"], row["unit"]) if row["dose"] else "Treated"
 
 
+def _has_few_times(rows: list[Row]) -> bool:
+    return max(map(len, grouped(rows, "group", "dose").values())) <= _FEW_TIMES
+
+
+def _about_bars(rows: list[Row]) -> str:
+    if not _has_few_times(rows):
+        return " They are drawn at some times only."
+    return " The lines are set a little apart in time." * (len(charts.distinct(rows, "dose")) > 1)
+
+
 def _lines(rows: list[Row], y: Spec, *more: Spec) -> Spec:
-    """Thin bars, at a few times only and each dose's a little to the side, so that no interval hides another."""
-    doses, times = charts.distinct(rows, "dose"), sorted(charts.distinct(rows, "time_h"))
-    barred = set(times[:: -1 - (len(times) - 1) // _MOST_BARS])
-    step = min((times[-1] - times[0]) / 150, (times[-1] - times[0]) / len(barred) / len(doses) / 2)
-    for row in rows:
-        row["_x"] = row["time_h"] + step * (doses.index(row["dose"]) - (len(doses) - 1) / 2)
-        row["_barred"] = row["time_h"] in barred
+    """No dose's bar hides another's: at few times the doses stand a little apart, and at many they take turns."""
+    doses, times = charts.distinct(rows, "dose"), charts.distinct(rows, "time_h")
+    few = _has_few_times(rows)
+    step = few * (max(times) - min(times)) / max(150, 20 * len(doses))
+    for (_, dose), course in grouped(sorted(rows, key=lambda row: row["time_h"]), "group", "dose").items():
+        place, every = doses.index(dose), max(len(doses), len(course) // _FEW_TIMES)
+        for turn, row in enumerate(course):
+            row["_x"] = row["time_h"] + step * (place - (len(doses) - 1) / 2)
+            row["_barred"] = few or turn % every == place
     treated = [dose for dose in doses if dose != _CONTROL]
     colours = dict.fromkeys(doses, CONTROL) | dict(zip(treated, dose_colours(len(treated)), strict=True))
     line: Spec = {
@@ -87,7 +98,7 @@ def _lines(rows: list[Row], y: Spec, *more: Spec) -> Spec:
     inner = charts.plot(
         *more,
         bars | {"transform": [{"filter": "datum._barred"}]},
-        charts.layer({"type": "line", "strokeWidth": 1.6, "point": len(times) <= _MOST_BARS}, y=y, **line),
+        charts.layer({"type": "line", "strokeWidth": 1.6, "point": few}, y=y, **line),
         width=215 if small else 340,
         height=160 if small else 250,
     )

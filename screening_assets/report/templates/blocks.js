@@ -6,6 +6,7 @@ const NUMBER = /^[<>]? ?[-+−–]?[\d.,]*( × 10\S+|%| ± [\d.]+| \(\d+%\)| to 
 
 /** A summary such as "At 1 µM (6 wells, 2 experiments): area −20%; in pieces", with each of its findings on a line. */
 function summaryElement(text) {
+  text = text.replace(/(?<=\d) (?=[µnmp]?M\b|h\b)/g, "\u00a0");
   const [, lead, findings] = text.match(/^(.*? experiments?\)?:) (.*)$/s) ?? [text, "", text];
   return make("span.summary", lead && make("span.lead", `${lead} `), findings.split(/(?<=; )/).map((finding) => make("span.finding", finding)));
 }

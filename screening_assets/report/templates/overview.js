@@ -1,6 +1,8 @@
 // The overview's list of treatments.
 
 const FIRST_LINES = 150;
+const FOLDED_FROM_GROUPS = 4;
+const unfolded = new Set();
 const ORDERS = {
   "": () => 0,
   name: (one, other) => one.name.localeCompare(other.name, "en", { numeric: true }),
@@ -33,12 +35,30 @@ function smallCurve({ curve, hit }) {
   );
 }
 
-function lineElement({ line, doses }, repeated, withAssay) {
+/** Of a treatment with many groups in one assay, only the first, which gets the `others`. */
+function foldGroups(found) {
+  const groups = new Map();
+  const key = ({ line }) => `${line.address} ${line.assay}`;
+  for (const each of found) groups.get(key(each))?.push(each) ?? groups.set(key(each), [each]);
+  return found.flatMap((each) => {
+    const [first, ...others] = groups.get(key(each));
+    if (others.length + 1 < FOLDED_FROM_GROUPS || unfolded.has(each.line.address)) return [each];
+    return each === first ? [{ ...each, others }] : [];
+  });
+}
+
+function othersButton(line, others) {
+  const onclick = () => (unfolded.add(line.address), listTreatments(Math.max(FIRST_LINES, byId("treatments").rows.length + others.length)));
+  const hits = others.filter((other) => other.line.hit).length;
+  return make("button.others", { onclick }, `${others.length} more groups, ${hits} hit${hits === 1 ? "" : "s"}`);
+}
+
+function lineElement({ line, doses, others }, repeated, withAssay) {
   const verdict = line.hit === null ? make("span.untested", "Untested") : line.hit ? make("span.hit", "Hit") : make("span.none", "No hit");
   const where = [withAssay && line.assay, line.group, line.role === "positive" && "positive control"].filter(Boolean).join(" · ");
   return make(
     `tr${repeated ? ".repeated" : ""}${line.hit ? ".active" : ""}`,
-    make("th", { scope: "row" }, make("a", { href: `#${line.address}` }, line.name), make("small", where)),
+    make("th", { scope: "row" }, make("a", { href: `#${line.address}` }, line.name), make("small", where), others && othersButton(line, others)),
     make("td", verdict, make("small", line.q)),
     make("td", summaryElement(line.summary), doses.map((text) => make("mark", text)), make("small", line.evidence)),
     make("td", line.potencies.map((text) => make("div", text)), line.potencies.length > 0 && make("small", line.measurement)),
@@ -50,11 +70,12 @@ function listTreatments(most = FIRST_LINES) {
   const [typed, onlyHits] = [byId("search").value.trim(), byId("only-hits").checked];
   const query = parseQuery(typed);
   const exact = ({ line }) => Boolean(typed) && folded(line.name) === query.whole;
-  const found = index.lines
+  const matches = index.lines
     .filter((line) => line.hit || !onlyHits)
     .map((line) => ({ line, doses: match(line, query) }))
     .filter(({ doses }) => doses)
     .sort((one, other) => exact(other) - exact(one) || ORDERS[byId("order").value](one.line, other.line));
+  const found = typed ? matches : foldGroups(matches);
 
   const withAssay = index.lines.some((line) => line.assay !== index.lines[0].assay);
   const repeats = (at) => found[at].line.address === found[at - 1]?.line.address;
