@@ -66,7 +66,7 @@ function lineElement({ line, doses, others }, repeated, withAssay) {
   );
 }
 
-function listTreatments(most = FIRST_LINES) {
+function listTreatments(most = FIRST_LINES, folding = true) {
   const [typed, onlyHits] = [byId("search").value.trim(), byId("only-hits").checked];
   const query = parseQuery(typed);
   const exact = ({ line }) => Boolean(typed) && folded(line.name) === query.whole;
@@ -75,7 +75,7 @@ function listTreatments(most = FIRST_LINES) {
     .map((line) => ({ line, doses: match(line, query) }))
     .filter(({ doses }) => doses)
     .sort((one, other) => exact(other) - exact(one) || ORDERS[byId("order").value](one.line, other.line));
-  const found = typed ? matches : foldGroups(matches);
+  const found = folding && !typed ? foldGroups(matches) : matches;
 
   const withAssay = index.lines.some((line) => line.assay !== index.lines[0].assay);
   const repeats = (at) => found[at].line.address === found[at - 1]?.line.address;
@@ -96,7 +96,7 @@ async function setUpOverview() {
   if (index.lines.length) {
     for (const id of ["search", "only-hits", "order"]) byId(id).oninput = () => listTreatments();
     byId("more").onclick = () => listTreatments(Infinity);
-    addEventListener("beforeprint", () => byId("overview").hidden || listTreatments(Infinity));
+    addEventListener("beforeprint", () => byId("overview").hidden || listTreatments(Infinity, false));
     listTreatments();
     const words = index.lines.slice(0, FIRST_LINES).map((line) => [line.q, line.summary, line.evidence, ...line.potencies].join(" "));
     const terms = termsElement(`Hit ${words.join(" ")}`, unexplained);
