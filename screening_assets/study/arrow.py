@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -37,10 +38,13 @@ def to_arrow(table: Table, frame: pd.DataFrame, constants: Mapping[str, str] = {
     further = [name for name in frame.columns if name not in arrays]
     if set(further) - {WORK_KEY} and not table.further:
         raise ValueError(f"{table.view} declares no column {', '.join(map(str, further))}")
+    # Two types only, so that plates with the same further column can always be read together.
+    kinds = frame.dtypes if further else {}
+    numeric = [name for name in further if kinds[name].kind in "fiub" and name != WORK_KEY]
+    numbers = dict(zip(numeric, frame[numeric].to_numpy(float, na_value=np.nan).T, strict=True)) if numeric else {}
     for name in further:
-        # Two types only, so that plates with the same further column can always be read together.
-        kind = pa.float64() if frame[name].dtype.kind in "fiub" and name != WORK_KEY else pa.string()
-        arrays[name] = pa.array(frame[name], from_pandas=True).cast(kind, safe=False)
+        array = pa.array(numbers[name] if name in numbers else frame[name], from_pandas=True)
+        arrays[name] = array if name in numbers else array.cast(pa.string(), safe=False)
     return pa.table(arrays)
 
 

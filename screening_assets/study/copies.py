@@ -1,14 +1,14 @@
 """The same data count once: which of an assay's sources are copies, and which plate counts them.
 
-Files are compared by their hashes, and the wells or images of a supplied table by their numbers. Blank frames and
-single numbers are alike by nature, and so are taken for copies only between plates that are mostly the same.
+Files are compared by their hashes, pictures also by their pixels, and the wells or images of a supplied table by their
+numbers. Blank frames and single numbers are alike by nature, and so are copies only between plates that are mostly so.
 """
 
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
-from itertools import combinations
+from itertools import combinations, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -37,7 +37,8 @@ _SCHEMA = pa.schema(
     {
         "source": pa.string(),
         "content": pa.uint64(),
-        "in_place": pa.uint64(),
+        "pixels": pa.uint64(),
+        "place": pa.uint64(),
         "telling": pa.bool_(),
         "unique": pa.bool_(),
         "archived": pa.bool_(),
@@ -79,14 +80,21 @@ class Copies:
             records = [plate.record(asset) for asset in ("files", "plate_map", self._assay.items.asset)]
             if all(records) and not plate.excluded:
                 plates.append(plate)
-                digest = "".join(record.digest for record in records if record)
+                digest = "".join(record.digest for record in (*records, plate.record("masks")) if record)
                 if self._contents.get(plate.key, ("",))[0] != digest:
-                    self._contents[plate.key], self._changed = (digest, self._describe(plate)), True
+                    described = self._describe(plate)
+                    # What could not be read is tried again.
+                    self._contents[plate.key] = (
+                        ("", _SCHEMA.empty_table()) if described is None else (digest, described)
+                    )
+                    self._changed = True
         parts = [self._contents[plate.key][1] for plate in plates]
         rows = pa.concat_tables([_SCHEMA.empty_table(), *parts])
-        if pd.Index(rows["content"].to_numpy()).is_unique and RENAMED not in rows["status"].unique().to_pylist():
+        content = _by_pixels(rows["content"].to_numpy(), rows["pixels"].to_numpy())
+        plate_of = np.repeat(np.arange(len(plates)), [len(part) for part in parts])
+        if not _may_have_copies(rows, content, plate_of):
             return {}
-        frame = to_frame(rows).assign(plate=np.repeat(np.arange(len(plates)), [len(part) for part in parts]))
+        frame = to_frame(rows).assign(plate=plate_of, content=content)
         found: dict[str, dict[str, Copy]] = defaultdict(dict)
         for plate, source, copy in _find_copies(frame, [plate.name for plate in plates]):
             found[plates[plate].key][source] = copy
@@ -103,25 +111,29 @@ class Copies:
             write_parquet(pa.concat_tables(parts).replace_schema_metadata({"plates": json.dumps(index)}), self._path)
             self._changed = False
 
-    def _describe(self, plate: Plate) -> pa.Table:
-        """A row for each source that was measured."""
+    def _describe(self, plate: Plate) -> pa.Table | None:
+        """A row for each source that was measured. None if a table is damaged."""
         store, assay, is_table = self._store, self._assay, plate.entry == "table"
         files = store.try_read(files_table(assay.name), plate.key)
         sources = store.try_read(sources_table(assay.name), plate.key, ["source", "well", "time_h", "status", "reason"])
         items = store.try_read(assay.items, plate.key, None if is_table else ["source", "status", WORK_KEY])
-        if files is None or sources is None or items is None or not sources["status"].isin(["ok", COPY, RENAMED]).any():
+        if files is None or sources is None or items is None:
+            return None
+        if not sources["status"].isin(["ok", COPY, RENAMED]).any():
             return _SCHEMA.empty_table()
         if is_table:
-            rows = table_contents(assay.items, items).assign(archived=files["archived"].any())
+            rows = table_contents(assay.items, items).assign(archived=files["archived"].any(), pixels=np.uint64(0))
         else:
-            rows = _file_contents(files, items, can_be_blank=assay.raw == "images")
+            masks = next((table for table in assay.tables if table.name == "masks"), None)
+            pictures = masks and store.try_read(masks, plate.key, ["pixel_hash", WORK_KEY])
+            rows = _file_contents(files, items, pictures, can_be_blank=assay.raw == "images")
         rows = sources.join(rows, on="source", how="inner")
         rows["unique"] = ~rows["content"].duplicated(keep=False)
-        place = rows[["content", "well", "time_h"]].astype({"well": str})
-        place = place.assign(nth=place.groupby(list(place), dropna=False).cumcount())
-        rows["in_place"] = hash_pandas_object(place, index=False)
+        place = rows[["well", "time_h"]].astype({"well": str})
+        nth = place.assign(content=rows["content"]).groupby(["well", "time_h", "content"], dropna=False).cumcount()
+        rows["place"] = hash_pandas_object(place.assign(nth=nth), index=False)
         if is_table:
-            rows["content"] = np.where(rows["telling"], rows["content"], rows["in_place"])
+            rows["content"] = np.where(rows["telling"], rows["content"], rows["content"] ^ rows["place"])
         mapped = plate.record("plate_map")
         if mapped and mapped.method is None and store.had_status(assay.name, plate.name, RENAMED):
             # Format 1 noted a renaming only in left_out.json.
@@ -133,8 +145,9 @@ class Copies:
 def table_contents(table: Table, items: pd.DataFrame) -> pd.DataFrame:
     """By source: a hash of its numbers in any order, to single precision, and whether they are `telling`."""
     counters = {column.name for column in table.columns if column.kind != "float"}
-    names = [name for name in items if name not in counters and items[name].dtype.kind == "f"]
-    names = [name for name in sorted(names, key=str.casefold) if items[name].notna().any()][:_COLUMNS_COMPARED]
+    floats = [name for name, kind in items.dtypes.items() if name not in counters and kind.kind == "f"]
+    filled = (name for name in sorted(floats, key=str.casefold) if items[name].notna().any())
+    names = list(islice(filled, _COLUMNS_COMPARED))
     with np.errstate(over="ignore"):
         values = items[names].to_numpy(np.float32)
     codes, sources = pd.factorize(items["source"])
@@ -145,8 +158,10 @@ def table_contents(table: Table, items: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({"content": content, "telling": decimals >= _TELLING_NUMBERS}, index=sources)
 
 
-def _file_contents(files: pd.DataFrame, items: pd.DataFrame, *, can_be_blank: bool) -> pd.DataFrame:
-    """By source: the hash of the file that its items were measured in, and whether anything was found in it."""
+def _file_contents(
+    files: pd.DataFrame, items: pd.DataFrame, masks: pd.DataFrame | None, *, can_be_blank: bool
+) -> pd.DataFrame:
+    """By source: the hashes of the file and the pixels that its items came from, and whether anything was found in it."""
     items = items[items["status"] != LOST]
     files, first = files.set_index("source"), items.drop_duplicates("source").set_index("source")
     hashes = files["content_hash"].reindex(first.index).fillna("")
@@ -154,9 +169,29 @@ def _file_contents(files: pd.DataFrame, items: pd.DataFrame, *, can_be_blank: bo
     # After a kill, the inventory may know of a newer file than was measured.
     starts = [(key if ":" in key else known)[:CONTENT_DIGITS] for key, known in zip(keys, hashes, strict=True)]
     rows = pd.DataFrame({"content": pd.util.hash_array(np.array(starts, object))}, index=first.index)
+    known = masks.dropna() if masks is not None and {"pixel_hash", WORK_KEY} <= set(masks) else None
+    pixels = {} if known is None else {key[:CONTENT_DIGITS]: int(text, 16) for text, key in known.to_numpy()}
+    rows["pixels"] = np.array([pixels.get(start, 0) for start in starts], np.uint64)
     rows["telling"] = first.index.isin(items.loc[items["status"] == "ok", "source"]) | (not can_be_blank)
     rows["archived"] = ~first.index.isin(files.index[~files["archived"].astype(bool)])
     return rows[np.array(starts, object) != ""]
+
+
+def _by_pixels(files: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    """The hashes of files, each replaced by that of its pixels where any plate knows it. 0 is not known."""
+    if not pixels.any():
+        return files
+    hashes, first = np.unique(files[pixels > 0], return_index=True)
+    at = np.searchsorted(hashes, files).clip(max=len(hashes) - 1)
+    return np.where(hashes[at] == files, pixels[pixels > 0][first][at], files)
+
+
+def _may_have_copies(rows: pa.Table, content: np.ndarray, plate: np.ndarray) -> bool:
+    """A quick test, which most studies fail though they have blank frames or equal numbers."""
+    telling, unique = (rows[name].to_numpy() for name in ("telling", "unique"))
+    repeated = pd.Index(content).duplicated(keep=False)
+    mostly = 2 * np.bincount(plate, unique & repeated) > np.bincount(plate, unique | telling)
+    return bool((telling & repeated).any() or mostly.any() or RENAMED in rows["status"].unique().to_pylist())
 
 
 def _find_copies(rows: pd.DataFrame, names: list[str]) -> Iterable[tuple[int, str, Copy]]:
@@ -166,7 +201,7 @@ def _find_copies(rows: pd.DataFrame, names: list[str]) -> Iterable[tuple[int, st
 
     # An image is no blank if anything was found in it on any plate. Blanks are the same only in the same place.
     telling = rows["content"].isin(rows.loc[rows["telling"], "content"])
-    rows = rows.assign(telling=telling, content=np.where(telling, rows["content"], rows["in_place"]))
+    rows = rows.assign(telling=telling, content=np.where(telling, rows["content"], rows["content"] + rows["place"]))
     used = rows["status"].isin(["ok", COPY, RENAMED])
     evidence = rows[rows["telling"] | rows["unique"]].drop_duplicates(["plate", "content"])
     size = rows[used & ~rows["archived"]].groupby("plate")["content"].nunique().to_dict()

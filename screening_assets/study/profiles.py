@@ -28,7 +28,8 @@ def feature_names(assay: Assay, table: Table, items: pd.DataFrame) -> list[str]:
     declared = {column.name for column in (*table.columns, *sources_table(table.assay).columns)}
     ours = assay.known_features or [column.name for column in table.columns if column.kind == "float"]
     names = [name for name in items if name in ours or name not in declared]
-    return [name for name in names if items[name].dtype.kind in "fi" and items[name].notna().any()]
+    kinds, counts = items.dtypes, items.count()
+    return [name for name in names if kinds[name].kind in "fi" and counts[name]]
 
 
 def read_measurements(study: StudyFolder, assay: str) -> Measurements:

@@ -3,6 +3,7 @@
 import os
 import shutil
 
+import cv2
 import pytest
 
 from screening_assets.study.checks import copy_problems
@@ -164,3 +165,16 @@ def test_a_renamed_plate_counts_once_though_nothing_is_found_in_it_now(lab):
     plate.rename(plate.with_name("P2"))
     lab.run()
     assert set(lab.table("spheroid_features")["plate"]) == {"P2"}
+
+
+@pytest.mark.parametrize("is_archived", [False, True])
+def test_a_plate_exported_again_in_another_format_counts_once(lab, is_archived):
+    plate = add_plate(lab, "P1")
+    lab.run()
+    put(lab.inbox / "P1 as TIFF/platemap.csv", MAP).with_name("masks").mkdir()
+    for path in plate.glob("masks/*"):
+        cv2.imwrite(str(lab.inbox / f"P1 as TIFF/masks/{path.stem}.tif"), cv2.imread(str(path), cv2.IMREAD_UNCHANGED))
+    if is_archived:
+        shutil.rmtree(plate)
+    lab.run()
+    assert (plates(lab), lab.areas()) == ({"P1 as TIFF" if is_archived else "P1"}, areas())
