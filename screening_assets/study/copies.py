@@ -161,7 +161,7 @@ def table_contents(table: Table, items: pd.DataFrame) -> pd.DataFrame:
 def _file_contents(
     files: pd.DataFrame, items: pd.DataFrame, masks: pd.DataFrame | None, *, can_be_blank: bool
 ) -> pd.DataFrame:
-    """By source: the hashes of the file and the pixels that its items came from, and whether anything was found in it."""
+    """By source: the hashes of the file and pixels that its items came from, and whether anything was found."""
     items = items[items["status"] != LOST]
     files, first = files.set_index("source"), items.drop_duplicates("source").set_index("source")
     hashes = files["content_hash"].reindex(first.index).fillna("")

@@ -87,9 +87,11 @@ class FileHandling(RuleBasedStateMachine):
         self.overwritten = set()
         """The numbers whose place in some plate was taken by other data."""
         self.places, self.fresh = {}, {}
-        self.damaged = False
+        self.damaged = self.is_pending = False
 
     def teardown(self):
+        if self.is_pending:
+            self.run()
         shutil.rmtree(self.root)
 
     def plates(self):
@@ -108,12 +110,13 @@ class FileHandling(RuleBasedStateMachine):
             as_a_whole = len(kinds) > 1 or "table" in kinds
             self.overwritten |= {n for _, well, n in history if wells.get(well, None if as_a_whole else n) != n}
             history |= {(kind_of(plate), well, number) for well, number in wells.items()}
+        self.is_pending = after != "run"
         if after == "run":
             self.run()
         elif after is not None:
             self.kill(after)
 
-    AFTER = st.one_of(st.just("run"), st.none(), st.just("run"), st.integers(0, 14))
+    AFTER = st.one_of(st.just("run"), st.none(), st.integers(0, 14))
 
     @initialize(first=KINDS, second=KINDS)
     def start(self, first, second):
