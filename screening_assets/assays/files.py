@@ -1,6 +1,8 @@
 """Each assay's `files`: which raw files a plate has, or had."""
 
+import hashlib
 import json
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -9,7 +11,6 @@ from typing import Any
 import pandas as pd
 
 from screening_assets.errors import InputError
-from screening_assets.ingest.limits import MAX_TABLE_BYTES
 from screening_assets.ingest.listing import FileStat, Listing, split_item
 from screening_assets.planning.asset import Output, Recipe, asset
 from screening_assets.planning.incremental import each_file
@@ -23,6 +24,10 @@ from screening_assets.study.stored_map import MapFiles
 from screening_assets.study.superseded import set_aside
 from screening_assets.study.tables.inputs import files_table
 from screening_assets.study.turnover import Outcome, Turnover
+
+_HASHED_WHOLE_BYTES = 2**32
+"""A larger file is known by its size and its two ends, so that one past a reader's limit is refused at once."""
+_END_BYTES = 2**24
 
 
 def files_of(assay: str) -> Recipe:
@@ -63,7 +68,7 @@ def files_of(assay: str) -> Recipe:
             whole = "table" in (before.entry, inventory.entry)
             folder = set_aside(step.study, assay, plate.key, None if whole else _sources_of(before, outcome))
             step.run_notes["superseded"] = str(folder)
-            if not whole and len(outcome.replaced) == len(before.files):
+            if outcome.is_wholesale:
                 notes["superseded"] = folder.relative_to(step.study.root).as_posix()
         return Output({files_table(assay): inventory.frame()}, {name: note for name, note in notes.items() if note})
 
@@ -125,13 +130,19 @@ def _size_and_hash(file: FileStat, listing: Listing) -> tuple[int, str]:
     from screening_assets.ingest.images.pixels import image_digest
 
     path = listing.folder / file.path
-    with suppress(InputError):
-        if listing.kind == "images" and (split_item(file.path)[1] or path.is_dir()):
-            return image_digest(path) if split_item(file.path)[1] else (file.size, fingerprint(file))
-        if file.size <= MAX_TABLE_BYTES:
-            return file.size, content_hash(path)
-    # What no reader takes is refused at once by the asset that opens it, and not after reading it all.
-    return file.size, fingerprint(file)
+    if listing.kind == "images" and split_item(file.path)[1]:
+        with suppress(InputError):
+            return image_digest(path)
+    if not path.is_file() and (path.is_dir() or split_item(file.path)[1]):
+        # What cannot be opened has no content to be known by. The asset that reads it says why.
+        return file.size, fingerprint(file)
+    if file.size <= _HASHED_WHOLE_BYTES:
+        return file.size, content_hash(path)
+    with path.open("rb") as stream:
+        digest = hashlib.sha256(str(file.size).encode() + stream.read(_END_BYTES))
+        stream.seek(-_END_BYTES, os.SEEK_END)
+        digest.update(stream.read())
+    return file.size, digest.hexdigest()
 
 
 def _with_facts(step: Step, inventory: Inventory, before: Inventory, listing: Listing) -> Inventory:

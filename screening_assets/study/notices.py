@@ -25,7 +25,7 @@ def about(plate: Plate, states: Mapping[str, str], outdated: Collection[str]) ->
         return [plate.away]
     found = _of_copies(plate)
     if folder := plate.note("files", "superseded"):
-        found.append((SUPERSEDED, f"All its files were replaced. The earlier measurements are in {folder}."))
+        found.append((SUPERSEDED, f"New measurements replaced its earlier ones, which are kept in {folder}."))
     if not plate.renamed and (plate.away == ARCHIVED or plate.note("files", "archived")):
         found += _of_files_that_left(plate, states, outdated)
     if (question := plate.note("files", "question")) and not plate.away:

@@ -35,6 +35,8 @@ class Outcome:
     """The files whose measurements stop counting and cannot be made again."""
     question: str = ""
     """Why the folder is not taken, and what to do."""
+    is_wholesale: bool = False
+    """Whether so much was replaced that the user should hear of it."""
 
 
 @dataclass
@@ -97,7 +99,9 @@ class Turnover:
         if primary == "data":
             kept += self._masks_still_needed([file for file in gone if file.part == "masks"], present, kept)
         inventory = Inventory.of([*present, *(file._replace(archived=True) for file in kept)])
-        return Outcome(inventory, tuple(set(gone).difference(kept)))
+        replaced = set(gone).difference(kept)
+        by_part = _by(lambda part: part, before, "part").values()
+        return Outcome(inventory, tuple(replaced), is_wholesale=any(map(replaced.issuperset, by_part)))
 
     def _holds_a_measurement(self, file: File) -> bool:
         """False for a file that was never read, could not be read, or now counts on another plate."""
@@ -196,7 +200,8 @@ class Turnover:
             needed = {source for source, status in self._statuses.items() if status == "ok"}
             if not needed <= (self._sources_now or set()):
                 return Outcome(Inventory.of([*self.now.files, *(file._replace(archived=True) for file in missing)]))
-        return Outcome(self.now, tuple(file for file in gone if file.source != UNKNOWN_TABLE))
+        replaced = tuple(file for file in gone if file.source != UNKNOWN_TABLE)
+        return Outcome(self.now, replaced, is_wholesale=self.map_changed or self.before.entry != self.now.entry)
 
     @cached_property
     def _sources_now(self) -> set[str] | None:
@@ -211,7 +216,7 @@ class Turnover:
         from screening_assets.ingest.tables.supplied import read_features
 
         declared = self.study.assays[self.assay]
-        if (stored := self._read(declared.items)) is None:
+        if self.listing.kind == "wells" or (stored := self._read(declared.items)) is None:
             return False
         try:
             options = self.study.settings.read_options(self.assay, self.name)

@@ -210,6 +210,7 @@ def test_removing_all_supplied_masks_asks_for_the_network(lab):
     shutil.rmtree(plate / "masks")
     lab.run()
     assert (set(lab.table("spheroid_masks")["model"]), superseded_areas(lab)) == ({"bundled"}, areas())
+    assert "results/superseded/spheroid/P1/" in lab.notices()["P1", "superseded"]
 
 
 def test_a_plate_that_cannot_follow_the_tip_is_outdated_and_not_pooled(tmp_path):
