@@ -36,7 +36,7 @@ def find_contact(points: np.ndarray, *, exponent: float, noise_variance: float) 
     reach_m, settled = BASELINE_M, False
     for _ in range(20):
         first = int((depth_m > -reach_m).argmax())
-        found = Contact(*best_contact(points, exponent, first), first)
+        found = Contact._make((*best_contact(points, exponent, first), first))
         if is_flat := abs(found.tilt * found.depth_m) < MAX_TILT_SHARE * found.load:
             indentation_m = -found.depth_m
             wanted_m = indentation_m + min(max(BASELINE_M, indentation_m), 10 * indentation_m)

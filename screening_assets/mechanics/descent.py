@@ -146,9 +146,8 @@ class Descent:
             return
         points = np.concatenate([self._history, self._points(bins)], axis=1)
         course = self._course(points, bins)
-        if course is None or self._tip is None or self._hertz is None:
-            problem = self.problem or quality.NO_CONTACT
-        else:
+        problem: Problem | None = self.problem or quality.NO_CONTACT
+        if course is not None and self._hertz is not None:
             problem = quality.SATURATED if clipped else quality.check_pause(course, exponent=self._exponent)
         is_creep = not is_hold or (course is not None and course.is_creep)
         if is_first:
@@ -169,8 +168,8 @@ class Descent:
         contact_m, offset, tilt = surface.parameters[CONTACT:] if isinstance(surface, Fit) else surface[:3]
         _, depth_m, force, _ = points[:, -len(bins.force) :]
         force, indentation_m = force - offset - tilt * depth_m, depth_m - contact_m
-        means = (bins.in_stretches(values, _STRETCHES) for values in (indentation_m, force))
-        course = PauseCourse(*means, float(indentation_m[0]), float(force[:5].mean()))
+        depths_m, forces = (bins.in_stretches(values, _STRETCHES) for values in (indentation_m, force))
+        course = PauseCourse(depths_m, forces, float(indentation_m[0]), float(force[:5].mean()))
         return course if min(course.start_m, course.load, course.indentation_m.min()) > 0 else None
 
     def _fit_power_law(self, points: np.ndarray, bins: Bins, *, load: float) -> Problem | None:

@@ -146,7 +146,7 @@ def _covariance(slopes: np.ndarray, weights: np.ndarray, chi2: float, earlier: F
     scales = scale[:, None] * scale
     # The ridge turns a parameter that the data do not fix into a huge error, in place of a singular matrix.
     inverse = np.linalg.inv(normal[:free, :free] * scales + 1e-13 * np.eye(free)) * scales
-    own = inverse * chi2 / max(np.count_nonzero(weights) - free, 1)
+    own = inverse * chi2 / max(int(np.count_nonzero(weights)) - free, 1)
     if earlier is None:
         return own
     response = np.vstack([-inverse @ normal[:free, free:], np.eye(PARAMETERS - free)])

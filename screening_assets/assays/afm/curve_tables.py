@@ -12,8 +12,8 @@ PROPERTIES = (
     Column("e1_pa", "float", "The modulus E₁ of the fast Maxwell arm.", "Pa"),
     Column("e2_pa", "float", "The modulus E₂ of the slow Maxwell arm.", "Pa"),
     Column("e_inst_pa", "float", "The instantaneous modulus, E∞ + E₁ + E₂.", "Pa"),
-    Column("tau1_s", "float", "The fast relaxation time τ₁, or the only one. Given whenever the fit converges.", "s"),
-    Column("tau2_s", "float", "The slow relaxation time τ₂. Given whenever the fit converges.", "s"),
+    Column("tau1_s", "float", "The fast relaxation time τ₁, or the only one. A failed fit may have it too.", "s"),
+    Column("tau2_s", "float", "The slow relaxation time τ₂. A failed fit may have it too.", "s"),
     Column("eta1_pa_s", "float", "The viscosity η₁ = E₁τ₁.", "Pa·s"),
     Column("eta2_pa_s", "float", "The viscosity η₂ = E₂τ₂.", "Pa·s"),
 )

@@ -140,7 +140,10 @@ class _Ramps:
         if deflection is None:
             raise InputError("The curve was saved without its Deflection Error channel.")
         sensor = next((each for each in blocks if "zsensor" in each["@4:image data"]), None)
-        self.columns, self.rows, self._pitch_m = self._grid() if mode == "force volume" else (1, 1, None)
+        self.columns = self.rows = 1
+        self._pitch_m: tuple[float, float] | None = None
+        if mode == "force volume":
+            self.columns, self.rows, self._pitch_m = self._grid()
         self._retract, self._approach = map(int, deflection["samps/line"].split())
         self._samples = self._approach + self._retract
         check_curve_size(samples=self._samples)

@@ -34,7 +34,7 @@ def shorter_holds(curves: pd.DataFrame) -> dict[str, tuple[float, ...]]:
     folders = [source.rpartition("/")[0] for source in sources]
     usual = lengths_s == lengths_s.groupby(np.array(folders)).transform("quantile", 0.5, "lower")
     found = lengths_s[lengths_s >= _SHORTEST_PAUSE_S]
-    shared = []
+    shared: list[float] = []
     while len(found) and len(shared) < _MOST_LENGTHS:
         alike = found <= found.min() * _SAME_LENGTH
         if alike.sum() >= _FEWEST_CURVES or usual[alike.index[alike]].any():

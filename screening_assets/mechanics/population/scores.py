@@ -45,7 +45,8 @@ def score_replicates(cells: pd.DataFrame, *, clusters: Iterable[int] = ()) -> pd
     approach, whole = name_protocols(cells)
     names = properties_of(cells) or ["e_inst_pa"]
     cells, intact = stats.with_loss(cells, lost=LOST, measurement="cells measurable", weight=_LOSS_WEIGHT)
-    of_approach, of_pause, scores = [intact], [], {}
+    of_approach, scores = [intact], {}
+    of_pause: list[stats.Readout] = []
     for name in names:
         # The indentation comes from the Maxwell fit's contact point where there is a hold.
         depends_on_pause = name in FROM_PAUSE or name == "indentation_m"
