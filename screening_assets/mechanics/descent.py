@@ -20,7 +20,7 @@ from screening_assets.mechanics.relaxation import HoldFit, converged_taus, fit_b
 
 Row = dict[str, Any]
 
-_STRETCHES = 4
+_STRETCHES = 5
 
 
 class Outcome(NamedTuple):
