@@ -13,8 +13,8 @@ from screening_assets.mechanics.options import FitOptions, Tip
 MIN_HOLD_SAMPLES = 30
 MAX_DRIFT_SHARE = 0.05
 """Of the indentation."""
-MAX_REBOUND_SHARE = 0.1
-"""Of the force that had relaxed."""
+MAX_REBOUND_SHARE = 0.075
+"""Of the force that had relaxed. Means over stretches show about three quarters of a steady rise."""
 NEGLIGIBLE_SHARE = 0.015
 """Of the load: a rise, or a misfit of the Maxwell model, that does not matter."""
 MAX_POWER_LAW_MISFIT = 0.1
