@@ -133,7 +133,7 @@ def _define_update(graph: Graph, recipe: Recipe) -> dg.OpDefinition:
 
 
 def define_jobs(graph: Graph, names: Names, resources: dict[str, Any]) -> list[Any]:
-    """For each assay a job for a plate, one for a treatment and one for the analysis; the report's; one for all."""
+    """For each assay, jobs for plates, for a treatment and for the analysis; the report's; and one for all."""
     updates = {recipe: _define_update(graph, recipe) for recipe in graph.order}
     tags = {STUDY_TAG: names.location}
     common: dict[str, Any] = {"executor_def": dg.in_process_executor, "run_tags": tags}
@@ -153,8 +153,10 @@ def define_jobs(graph: Graph, names: Names, resources: dict[str, Any]) -> list[A
     ]
     for assay in catalog().assays:
         ops = [op for recipe, op in updates.items() if recipe.assay == assay]
+        reading = [op for recipe, op in updates.items() if recipe.assay == assay and recipe.files]
         jobs += [
             of_assets(f"{assay}_plate", assay, "plate", "Reads and measures one plate."),
+            of_updates(f"{assay}_plates", reading, "Reads the tables or the maps of many plates."),
             of_assets(f"{assay}_treatment", assay, "treatment", "Tests one treatment."),
             of_updates(f"{assay}_analysis", ops, "Computes all that is due from the measured plates, up to the hits."),
         ]

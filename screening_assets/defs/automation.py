@@ -29,9 +29,9 @@ from screening_assets.defs.steps import needs_gpu
 from screening_assets.errors import UsageError, some
 from screening_assets.planning.graph import asset_graph
 from screening_assets.planning.planner import Planner
-from screening_assets.planning.plates import SETTLING
-from screening_assets.planning.requests import Request, hold_unmeasured, plate_requests, pooled_requests
+from screening_assets.planning.requests import Request, hold_unmeasured, plate_requests, pooled_requests, short_stamp
 from screening_assets.study.folder import SETTINGS_FILE
+from screening_assets.study.plates import SETTLING
 
 REQUEST_TAG, WORK_TAG = "screening/request", "screening/work"
 PATIENCE_S = 30
@@ -42,15 +42,17 @@ PAUSE_S = 60
 
 def run_request(planner: Planner, request: Request, names: Names) -> dg.RunRequest:
     """A request in Dagster's terms."""
-    tags = {REQUEST_TAG: request.name, WORK_TAG: request.work, TAKES_TAG: "none"}
-    if not (plate := request.plate):
+    stamps = " ".join(short_stamp(plate) for plate in request.plates if not plate.away)
+    tags = {REQUEST_TAG: request.name, WORK_TAG: request.work, TAKES_TAG: stamps or "none"}
+    if not (key := request.partition):
         return dg.RunRequest(job_name=request.job, tags=tags | {"dagster/priority": "1"})
     # As a step of its own, an asset that runs no network for this plate would still queue for the GPU.
     *first, last = request.nodes
     nodes = [*(node for node in first if node.recipe.segments == needs_gpu(planner, node)), last]
-    tags |= {PLATE_TAG: plate.key, TAKES_TAG: "none" if plate.away else plate.stamp()}
     selection = [names.key(node.recipe) for node in nodes]
-    return dg.RunRequest(job_name=request.job, partition_key=plate.key, asset_selection=selection, tags=tags)
+    return dg.RunRequest(
+        job_name=request.job, partition_key=key, asset_selection=selection, tags=tags | {PLATE_TAG: key}
+    )
 
 
 def hold_unsettled(planner: Planner, now: float) -> dict[str, float]:
@@ -86,7 +88,7 @@ def _watch(context: dg.SensorEvaluationContext, root: Path, names: Names) -> dg.
     planner, log = Planner(study, retry_before=now - RETRY_AFTER_S), EventLog(instance, names)
     unsettled = hold_unsettled(planner, now)
     log.sync_partitions(planner)
-    requests = [r for r in plate_requests(planner) if r.name not in busy and _is_worth_a_run(instance, names, r)]
+    requests = [r for r in plate_requests(planner, busy) if _is_worth_a_run(instance, names, r)]
     runs = [run_request(planner, request, names) for request in requests]
     if mistake and not runs:
         raise UsageError(f"{mistake} Until then new plates are measured with the earlier settings, but not analysed.")
@@ -107,9 +109,9 @@ def _watch(context: dg.SensorEvaluationContext, root: Path, names: Names) -> dg.
 
 
 def _must_wait(request: Request, ages: Mapping[str, float]) -> bool:
-    """An analysis waits a while for its assay's plates, and the report for every analysis. `ages` are of runs."""
+    """Both wait a while for their plates, and the report also for every analysis. `ages` are of runs, by name."""
     assay = request.nodes[0].recipe.assay
-    plates = [age for name, age in ages.items() if assay and name.startswith(f"{assay}_plate ")]
+    plates = [age for name, age in ages.items() if f"{assay}_plate" in name.partition(" ")[0]]
     analyses = not assay and any(name.endswith("_analysis") and " " not in name for name in ages)
     return request.name in ages or analyses or max(plates, default=PATIENCE_S) < PATIENCE_S
 

@@ -143,7 +143,8 @@ def unfinished_runs(instance: dg.DagsterInstance, names: Names) -> list[dg.RunRe
 def recover(instance: dg.DagsterInstance, root: Path, *, stopped: Names | None = None) -> None:
     """End the study's runs whose process was killed, and free their pool slots.
 
-    A run holds a lock from its first step on. When its server has `stopped`, one that has none will never begin.
+    A run holds a lock from its first step on. When its server has `stopped`, one that has none will never begin,
+    unless it was launched by hand and is still in the queue.
     """
 
     def end(run_id: str) -> None:
@@ -155,5 +156,6 @@ def recover(instance: dg.DagsterInstance, root: Path, *, stopped: Names | None =
 
     living = "".join(study_locks(root).survey("run", lambda name: end(name.partition(".")[0])))
     for run in (record.dagster_run for record in unfinished_runs(instance, stopped)) if stopped else ():
-        if run.run_id not in living and (TAKES_TAG in run.tags or run.status != dg.DagsterRunStatus.QUEUED):
+        is_kept = run.status == dg.DagsterRunStatus.QUEUED and TAKES_TAG not in run.tags
+        if run.status == dg.DagsterRunStatus.CANCELING or not (run.run_id in living or is_kept):
             end(run.run_id)

@@ -10,7 +10,7 @@ from screening_assets.planning.graph import Graph
 GPU_POOL = "gpu"
 STUDY_TAG = "screening/study"
 TAKES_TAG = "screening/takes"
-"""On a run that nobody launched by hand: the stamp of the plate's files that it may read, `settled`, or `none`."""
+"""On a run that nobody launched by hand: the stamps of the plates that it may read, `settled`, or `none`."""
 
 
 @dataclass(frozen=True)

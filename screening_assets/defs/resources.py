@@ -19,7 +19,7 @@ from screening_assets.errors import UsageError
 from screening_assets.planning.cluster import Cluster
 from screening_assets.planning.locks import study_locks
 from screening_assets.planning.planner import Planner
-from screening_assets.planning.requests import hold_unmeasured, plate_requests
+from screening_assets.planning.requests import hold_unmeasured, short_stamp, unmeasured
 from screening_assets.planning.session import Listener, Session, open_session
 from screening_assets.study.folder import SETTINGS_FILE, StudyFolder
 from screening_assets.study.reading import concatenate, read_partition
@@ -82,16 +82,16 @@ class StoreResource(dg.ConfigurableResource):
 
 def _session_of(run: dg.DagsterRun, root: Path) -> AbstractContextManager[Session]:
     """A run launched by hand takes every plate as it is. Any other takes only the files that its tag names."""
-    start, stamps = time.time(), {run.tags.get(TAKES_TAG, "")}
+    start, stamps = time.time(), run.tags.get(TAKES_TAG, "").split()
     if "settled" in stamps and not is_by_hand(run):
         study = open_study(root)
-        stamps = {request.plate.stamp() for request in plate_requests(Planner(study)) if request.plate}
+        stamps = [short_stamp(plate) for plate, _ in unmeasured(Planner(study))]
         time.sleep(study.settings.settle_seconds if stamps else 0)
 
     def plan() -> Planner:
         if is_by_hand(run):
             return Planner(open_study(root), retry_before=start)
-        study = open_as_last_valid(root)[0] if run.job_name.endswith("_plate") else open_study(root)
+        study = open_as_last_valid(root)[0] if run.job_name.endswith(("_plate", "_plates")) else open_study(root)
         planner = Planner(study, retry_before=start - RETRY_AFTER_S)
         planner.unattended = True
         hold_unmeasured(planner, but=stamps)

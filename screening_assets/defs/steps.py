@@ -39,7 +39,7 @@ class StepWork:
 
     def catch_up(self, wanted: Callable[[Planner], Iterable[Node]], own: str = "") -> Output | None:
         """Compute what is due among the wanted and their inputs. Report all but the asset `own`: return its output."""
-        kept = None
+        kept, read_maps = None, False
         for node in self.session.due(wanted, self._wait_for_partition):
             settings, on_gpu = self.session.study.settings.compute, needs_gpu(self.session.planner, node)
             tools = self._compute.cluster(settings), self._segmentation.options(settings)
@@ -50,12 +50,13 @@ class StepWork:
                     self._free_slot()
             if output and on_gpu:
                 output = replace(output, run_notes={**output.run_notes, "batch_size": tools[1][1]})
-            if node.recipe.name == "plate_map":
-                self.log.sync_partitions(self.session.planner, delete=False)
+            read_maps |= node.recipe.name == "plate_map"
             if node.recipe.path == own:
                 kept = output
             elif node.key in self.session.planner.keys(node.recipe):
                 self.report(self.session.planner.node(node.recipe, node.key), output)
+        if read_maps:
+            self.log.sync_partitions(self.session.planner, delete=False)
         return kept
 
     def report(self, node: Node, output: Output | None = None) -> None:

@@ -1,16 +1,18 @@
 """What is due, as runs: one for each plate whose files are to be read, one for each analysis, and the report."""
 
-from collections.abc import Callable, Collection
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 from screening_assets.planning.asset import Recipe
 from screening_assets.planning.planner import Node, Planner
-from screening_assets.planning.plates import SETTLING, Plate
+from screening_assets.study.plates import SETTLING, Plate
 from screening_assets.study.records import fingerprint
 
 REPORT_JOB = "write_report"
 MEASURING = (SETTLING[0], "Its files are being measured.")
+_FEW, _MOST_SHARED = 4, 200
 
 
 @dataclass(frozen=True)
@@ -19,12 +21,14 @@ class Request:
 
     job: str
     nodes: list[Node]
-    plate: Plate | None = None
+    plates: Sequence[Plate] = ()
+    """Those whose folders it reads."""
+    partition: str | None = None
 
     @property
     def name(self) -> str:
-        """The job and the plate. Two runs of one name are never asked for at once."""
-        return f"{self.job} {self.plate.key}" if self.plate else self.job
+        """Two runs of one name are never asked for at once."""
+        return f"{self.job} {self.partition}" if self.partition else self.job
 
     @property
     def work(self) -> str:
@@ -32,20 +36,30 @@ class Request:
         return fingerprint([(node.recipe.path, node.key, node.fingerprint, node.state) for node in self.nodes])
 
 
-def plate_requests(planner: Planner) -> list[Request]:
-    """Each goes as far down its plate's assets as it can without any other plate."""
-    requests = []
+def unmeasured(planner: Planner) -> Iterator[tuple[Plate, list[Node]]]:
+    """Each plate whose folder is to be read, with all that can then be done without any other plate."""
     for assay in planner.study.assays:
         recipes = [recipe for recipe in planner.graph.order if (recipe.assay, recipe.scope) == (assay, "plate")]
         for key in planner.counted(assay):
-            if not any(planner.node(recipe, key).state == "due" for recipe in recipes if recipe.files):
-                continue
-            chain: list[Node] = []
-            for node in (planner.node(recipe, key) for recipe in recipes):
-                if node.pending and all(parent in chain for parent in node.waits_for):
-                    chain.append(node)
-            requests.append(Request(f"{assay}_plate", chain, planner.plates[assay][key]))
-    return requests
+            if any(planner.node(recipe, key).state == "due" for recipe in recipes if recipe.files):
+                chain: list[Node] = []
+                for node in (planner.node(recipe, key) for recipe in recipes):
+                    if node.pending and all(parent in chain for parent in node.waits_for):
+                        chain.append(node)
+                yield planner.plates[assay][key], chain
+
+
+def plate_requests(planner: Planner, busy: Collection[str] = ()) -> list[Request]:
+    """A run for each plate. Many that have only a table or a map to read share one, since a run would cost more."""
+    requests, quick = [], defaultdict(list)
+    for plate, chain in unmeasured(planner):
+        request = Request(f"{plate.assay}_plate", chain, [plate], plate.key)
+        is_quick = plate.entry == "table" or all(n.recipe.name == "plate_map" for n in chain if n.recipe.files)
+        (quick[f"{plate.assay}_plates"] if is_quick else requests).append(request)
+    for job, own in quick.items():
+        shared = Request(job, [n for r in own for n in r.nodes], [r.plates[0] for r in own[:_MOST_SHARED]])
+        requests += [shared] if len(own) > _FEW or job in busy else own
+    return [request for request in requests if request.name not in busy]
 
 
 def pooled_requests(planner: Planner, misreported: Callable[[Recipe], list[Node]]) -> list[Request]:
@@ -68,9 +82,14 @@ def _has_left_out(planner: Planner) -> bool:
     return False
 
 
+def short_stamp(plate: Plate) -> str:
+    """Of a plate's files, short enough that a run's tag can hold those of all its plates."""
+    return plate.stamp()[:10]
+
+
 def hold_unmeasured(planner: Planner, but: Collection[str] = ()) -> None:
     """Leave new files to their plates' own runs, so that no other run waits for them. `but` are stamps to take."""
-    for request in plate_requests(planner):
-        if (plate := request.plate) and not plate.away and plate.stamp() not in but:
+    for plate, _ in list(unmeasured(planner)):
+        if not plate.away and short_stamp(plate) not in but:
             plate.held = MEASURING
     planner.reconsider()

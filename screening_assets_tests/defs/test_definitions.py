@@ -129,6 +129,19 @@ def test_the_bound_resources_do_the_work_on_every_path(study, instance, monkeypa
     assert "No Dask scheduler answers at nonsense://" in failure.step_failure_data.error.message
 
 
+def test_many_tables_share_a_run_which_takes_only_settled_files_and_colours_each_plate(study, instance):
+    configure(study, "settle_seconds = 0")
+    plates = [add_plate(study, f"P{seed}", ["a"], entry="table", seed=seed) for seed in range(5)]
+    (plates[0] / "platemap.csv").write_text("well,treatment\nB02,a\nB02,b\n")
+    definitions = build_definitions(study)
+    (request,) = tick(definitions, instance)
+    (plates[1] / "features.csv").write_text("well,area\nB02,1")
+    assert (request.job_name, carry_out(definitions, instance, request).success) == ("spheroid_plates", False)
+    partitions = dg.DynamicPartitionsDefinition(name="spheroid_plates")
+    colours = instance.get_status_by_partition(key("plate_map"), ["P0", "P1", "P2"], partitions)
+    assert [colour and colour.value for colour in colours.values()] == ["FAILED", None, "MATERIALIZED"]
+
+
 def test_a_typo_in_the_settings_fails_each_tick_but_plates_are_still_measured(study, instance):
     configure(study, "settle_seconds = 0")
     assert not tick(build_definitions(study), instance)
