@@ -52,6 +52,17 @@ def test_a_dye_is_not_measured_where_its_brightfield_image_is_missing(tmp_path):
     assert rows(measured(tmp_path), "file") == ["B02_BF.tif"]
 
 
+def test_a_channels_number_does_not_pick_among_sites(tmp_path):
+    assert len(measured(write(tmp_path, ["B02_1.tif", "B02_2.tif"]), channel=2)) == 2
+    assert rows(measured(write(tmp_path / "a", ["B02_405.tif", "B02_488.tif"]), channel=488), "file") == ["B02_488.tif"]
+
+
+def test_a_counter_that_runs_through_the_channels(tmp_path):
+    for number in range(4):
+        save(tmp_path, f"B0{2 + number // 2}_{number + 7:04}.tif", picture(number, dark=number % 2))
+    assert rows(measured(tmp_path), "file") == ["B02_0007.tif", "B03_0009.tif"]
+
+
 def test_a_plate_of_one_dye_gets_a_question(tmp_path):
     for well in ("B02", "B03"):
         save(tmp_path, f"{well}_GFP.tif", DYE)

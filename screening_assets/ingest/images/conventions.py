@@ -6,11 +6,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
-from screening_assets.ingest.images.channels import FLUORESCENT, TRANSMITTED, Channel, is_transmitted
+from screening_assets.ingest.images.channels import FLUORESCENT, TRANSMITTED, Channel, channel_from, is_transmitted
 from screening_assets.ingest.images.masks import bare_name
 from screening_assets.ingest.listing import STACK_SUFFIXES
 from screening_assets.ingest.times import date_hours, parse_hours
 from screening_assets.ingest.wells import parse_well, well_at
+
+UNNAMED = "unnamed"
+"""The channel of a name that gives none."""
 
 _WELL = r"(?P<well>(?:A[A-F]|[A-Z])\d{1,2})"
 _GUID = r"(?P<guid>[0-9A-F]{8}(?:-[0-9A-F]{4}){3}-[0-9A-F]{12})?"
@@ -96,6 +99,21 @@ class Name:
     """Map columns that `pattern` gave."""
     doubt: str | None = None
     """Why there is no well."""
+
+    @property
+    def channel_key(self) -> str:
+        """What the images of one channel share."""
+        return (self.channel or "").lower()
+
+    @property
+    def known_channel(self) -> Channel:
+        """The channel, with all that the name and the metadata tell of it."""
+        own = channel_from(self.channel or UNNAMED)
+        if self.channel_key in ("overlay", "merge", "merged", "composite"):
+            return own._replace(light="fluorescence")
+        if self.told is None:
+            return own
+        return Channel(own.name, self.told.light or own.light, "" if self.told.name == own.name else self.told.name)
 
     @property
     def field(self) -> str:

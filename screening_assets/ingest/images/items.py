@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from screening_assets.errors import InputError
-from screening_assets.ingest.images.channels import Look, look_of
+from screening_assets.ingest.images.channels import Look, common_look, look_of
 from screening_assets.ingest.images.formats.position import Position
 from screening_assets.ingest.images.pixels import open_items, read_middle_plane
 from screening_assets.ingest.listing import VENDOR_SUFFIXES, WHOLE_FOLDER, FileStat, Listing, split_item
@@ -14,6 +14,7 @@ Facts = dict[str, Any]
 """Of one source: the keys of `_facts`, its `look`, or the `error` that opening it gave."""
 
 _N_SAMPLED = 24
+_N_LOOKED_AT = 5
 _T = TypeVar("_T")
 
 
@@ -58,8 +59,12 @@ def facts_of(listing: Listing | None, source: str) -> Facts:
     return listing.facts[source]
 
 
-def look_at(listing: Listing | None, source: str) -> Look | None:
-    """What kind of picture a source is, or None if it cannot be opened."""
+def look_at_some(listing: Listing | None, sources: Sequence[str]) -> Look | None:
+    """What kind of picture some sources are, going by a few. None if those disagree or cannot be opened."""
+    return common_look([look for source in spread(sources, _N_LOOKED_AT) if (look := _look_at(listing, source))])
+
+
+def _look_at(listing: Listing | None, source: str) -> Look | None:
     facts = facts_of(listing, source)
     if listing is not None and listing.facts is not None and "look" not in facts:
         try:
