@@ -9,7 +9,7 @@ from pathlib import Path
 from screening_assets import stats
 from screening_assets.cli.console import printable
 from screening_assets.cli.plate_grid import print_design
-from screening_assets.errors import InputError, some
+from screening_assets.errors import InputError, ScreeningError, some
 from screening_assets.ingest.curves import describe_file
 from screening_assets.ingest.images.items import open_images, spread
 from screening_assets.ingest.images.pixels import read_header, read_planes
@@ -49,7 +49,7 @@ def check_plate(study: StudyFolder, plate: PlateFolder) -> Verdict:
     try:
         listing = plate.listing()
         verdict = replace(_describe(study, plate, open_images(listing)), listing=listing)
-    except (InputError, OSError) as error:
+    except (ScreeningError, OSError) as error:
         _say("Error", str(error))
         verdict = Verdict(failed=True)
     print()
@@ -93,7 +93,10 @@ def _describe(study: StudyFolder, plate: PlateFolder, listing: Listing) -> Verdi
     has_design = any(not it.reason for it in comparisons) or (len(usable) and not comparisons)
     if len(layout.sources) and not (is_any_read and has_design):
         cause = "no treatment has data and controls to be compared with"
-        _say("Error", f"Nothing on this plate can be tested: {cause if is_any_read else 'no file could be read'}.")
+        _say(
+            "Error",
+            f"Nothing on this plate can be tested: {cause if is_any_read else 'none of the files that were opened can be used'}.",
+        )
         return Verdict(failed=True, n_problems=len(problems))
     return Verdict(n_problems=len(problems))
 
@@ -141,9 +144,12 @@ def _open_some(study: StudyFolder, plate: PlateFolder, listing: Listing, layout:
     paths = [listing.folder / file for file in spread(files, _N_OPENED)]
     settings = study.settings.of(plate.assay).for_plate(plate.name).model_dump()
     if listing.kind == "curves":
-        kinds, problems = _open_curves(paths, has_tip=settings["tip"] is not None)
-        is_any_read = bool(kinds)
+        kinds, problems, is_any_read = _open_curves(paths, has_tip=settings["tip"] is not None)
     else:
+        if settings.get("model") and not listing.masks:
+            from screening_assets.assays.imaging.models import model_folder
+
+            model_folder(study, plate.assay, settings["model"])
         kinds, problems, is_any_read = _open_images(paths, settings["channel"], settings["pixel_size_um"])
     if kinds:
         _say("Headers", f"{some(sorted(kinds), 3)} ({len(paths)} of {len(files):,} opened)")
@@ -172,18 +178,18 @@ def _open_images(
     return kinds, list(problems.values()), is_any_read
 
 
-def _open_curves(paths: Sequence[Path], *, has_tip: bool) -> tuple[set[str], list[str]]:
-    kinds, problems, lacks_tip = set(), [], False
+def _open_curves(paths: Sequence[Path], *, has_tip: bool) -> tuple[set[str], list[str], bool]:
+    kinds, problems, tips = set(), [], []
     for path in paths:
         curve = describe_file(path)[0]
         if curve["status"] != "ok":
             problems.append(f"{path.name}: {curve['reason']}")
             continue
         kinds.add(f"{curve['format']} [{curve['segments']}]")
-        lacks_tip |= not has_tip and not curve["tip_radius_m"] > 0
-    if lacks_tip:
+        tips.append(has_tip or curve["tip_radius_m"] > 0)
+    if not all(tips):
         problems.append(
             'The files record no tip. Set it under [afm] in study.toml, as in `tip = { shape = "pyramid", '
             "half_angle_deg = 22 }`."
         )
-    return kinds, problems
+    return kinds, problems, any(tips)

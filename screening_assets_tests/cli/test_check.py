@@ -79,6 +79,10 @@ def test_a_mistyped_exclude_fails(study, capsys, entry):
     assert any("`exclude`" in line and entry in line for line in printed.splitlines() if line.startswith("Error"))
 
 
+def test_a_model_that_is_not_there_fails(study, capsys):
+    assert 'model "mine"' in failing(write(study, {"study.toml": '[spheroid]\nmodel = "mine"'}), capsys)
+
+
 def test_by_products_are_listed(study, capsys):
     check(write(study, ["inbox/spheroid/P1/SC_BP445_M01_CH01.tif"]))
     assert "Ignored:    SC_BP445_M01_CH01.tif" in capsys.readouterr().out
