@@ -15,6 +15,7 @@ from screening_assets.ingest.images.items import open_images, spread
 from screening_assets.ingest.images.pixels import read_header, read_planes
 from screening_assets.ingest.layout import Layout
 from screening_assets.ingest.listing import Listing
+from screening_assets.stats.design import NO_CONTROLS
 from screening_assets.study.exclusions import withdrawn
 from screening_assets.study.folder import PlateFolder, StudyFolder
 
@@ -82,21 +83,25 @@ def _describe(study: StudyFolder, plate: PlateFolder, listing: Listing) -> Verdi
     entries = study.settings.exclusions(plate.name, plate.assay)
     usable = layout.sources[(layout.sources["status"] == "ok") & ~withdrawn(layout.sources, plate.name, entries).whole]
     comparisons = stats.comparisons(usable.assign(plate=plate.name)) if len(usable) else []
+    notes = list(layout.notes)
+    if usable["experiment"].notna().all() and any(it.reason == NO_CONTROLS for it in comparisons):
+        comparisons = [it for it in comparisons if it.reason != NO_CONTROLS]
+        notes.append(
+            "Where the plate has no controls, those of its experiment's other plates are used. That gives changes "
+            "and curves, and a p-value only if something shows how much plates differ."
+        )
     unreadable, is_any_read = _open_some(study, plate, listing, layout)
     problems = [*layout.problems, *_design_problems(layout, comparisons), *unreadable]
-    for note in layout.notes:
+    for note in notes:
         _say("Note", note)
     print_design(layout)
     for problem in problems:
         _say("Problem", problem)
-    # A plate of controls alone is reported, but the run measures it.
+    # A plate of controls alone, or one that uses another's, is of use beside that other.
     has_design = any(not it.reason for it in comparisons) or (len(usable) and not comparisons)
     if len(layout.sources) and not (is_any_read and has_design):
-        cause = "no treatment has data and controls to be compared with"
-        _say(
-            "Error",
-            f"Nothing on this plate can be tested: {cause if is_any_read else 'none of the files that were opened can be used'}.",
-        )
+        cause = "no treatment has data and controls" if is_any_read else "none of the files opened can be used"
+        _say("Error", f"Nothing on this plate can be tested: {cause}.")
         return Verdict(failed=True, n_problems=len(problems))
     return Verdict(n_problems=len(problems))
 
@@ -131,7 +136,8 @@ def _design_problems(layout: Layout, comparisons: Sequence[stats.Comparison]) ->
         remedy = (
             "Write `versus` as a treatment and its dose, as in `DHT 10 nM` or `group: DHT 10 nM`."
             if "versus" in reason
-            else "Add the control's name to `controls` in study.toml, or give the map a `role` column."
+            else "Add the control's name to `controls` in study.toml, give the map a `role` column, "
+            "or give this plate and the controls' plate one `experiment`."
         )
         yield f"Cannot be tested: {some(treatments)}. {reason} {remedy}"
 

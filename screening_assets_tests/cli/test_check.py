@@ -83,6 +83,11 @@ def test_a_model_that_is_not_there_fails(study, capsys):
     assert 'model "mine"' in failing(write(study, {"study.toml": '[spheroid]\nmodel = "mine"'}), capsys)
 
 
+def test_a_plate_may_use_the_controls_of_its_experiment(study, capsys):
+    check(write(study, {"inbox/cell/T/features.csv": "drug,experiment,size\nx,Mon,2\nx,Mon,3\n"}), plate=["T"])
+    assert "its experiment's other plates" in capsys.readouterr().out
+
+
 def test_by_products_are_listed(study, capsys):
     check(write(study, ["inbox/spheroid/P1/SC_BP445_M01_CH01.tif"]))
     assert "Ignored:    SC_BP445_M01_CH01.tif" in capsys.readouterr().out
