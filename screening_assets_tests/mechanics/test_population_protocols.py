@@ -2,9 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from screening_assets.mechanics import population
+from screening_assets.assays.afm.curve_tables import CURVE_FITS, SHORTENED_FITS
+from screening_assets.mechanics import PROPERTIES, population
 from screening_assets.mechanics.population.protocols import name_protocols
 from screening_assets.simulate.afm_properties import Drug, simulate_properties
+from screening_assets.study.reading import empty
 
 K = 0.1
 
@@ -79,3 +81,14 @@ def test_a_property_that_few_cells_of_a_condition_have_is_not_compared():
     cells.loc[(cells["treatment"] == "drug") & (cells["tau2_s"] > cells["tau2_s"].median()), "tau2_s"] = np.nan
     counts = population.score_replicates(cells).groupby(["readout", "treatment"])["n"].sum()
     assert (counts["log_tau2_s"].tolist(), counts["log_e_inst_pa"].tolist()) == ([30, 0], [30, 30])
+
+
+def test_a_plate_stored_without_curve_fits_keeps_its_cells_beside_one_that_has_them():
+    old, new = (simulate_properties([Drug("DMSO", 30, role="control")], rng=0, plate=name) for name in ("old", "new"))
+    old, new = (fits.assign(source=fits["file"], curve=0, hold=1) for fits in (old, new))
+    curves = new.reindex(columns=[column.name for column in CURVE_FITS.columns]).assign(e_hertz_pa=900.0)
+    joined = population.join_fits(pd.concat([old, new]), curves, empty(SHORTENED_FITS))
+    cells = population.collect_cells(joined)[0].set_index("plate")
+    alone = population.collect_cells(old)[0].set_index("plate")
+    pd.testing.assert_frame_equal(cells.loc["old", ["status", *PROPERTIES]], alone[["status", *PROPERTIES]])
+    assert cells["e_hertz_pa"].groupby("plate").count().to_dict() == {"new": 30, "old": 0}
