@@ -21,8 +21,6 @@ _HIGHEST_GR = 3.0
 _HILL_RANGE = (0.1, 5.0)
 _REACH = np.log(100)
 """How far beyond the tested doses GEC50 is sought."""
-_BEYOND = 2.0
-"""How many times the highest dose a GR50 may be, and how small a part of the lowest."""
 _FIRST_GRID, _LATER_GRID, _PASSES = (33, 6), (7, 7), 5
 _CHUNK = 500
 
@@ -97,7 +95,7 @@ def fit_gr(growth: pd.DataFrame) -> pd.DataFrame:
     """`gr50` and `gr_max` for each treatment, group and time, from the rows that `growth_rates` gave.
 
     GR = GR∞ + (1 − GR∞) / (1 + (c / GEC50)^h) is fitted to the replicates by least squares. GR50 is where it crosses
-    0.5. It needs four doses and a curve that fits better than a flat line (F test, p < 0.05).
+    0.5. It needs four doses and a curve that beats a flat line (F test, p < 0.05), and is never extrapolated.
     """
     rows = growth[(growth["role"] != "control") & (growth["dose"] > 0) & growth["gr"].notna()]
     keys = ["treatment", "group", "time_h", "measurement", "unit"]
@@ -142,5 +140,5 @@ def _gr50(log_dose: np.ndarray, gr: np.ndarray, n: np.ndarray, scatter: np.ndarr
     is_curve = (flat - misfit) / 2 > misfit / df * scipy.special.fdtri(2, df, 0.95)
     crosses = is_curve & (depth > 0.5)
     log_gr50 = found[:, 0] - np.log(np.where(crosses, 2 * depth - 1, 1)) / np.exp(found[:, 1])
-    is_near = (log_gr50 >= log_dose[:, 0] - np.log(_BEYOND)) & (log_gr50 <= log_dose[:, -1] + np.log(_BEYOND))
-    return np.exp(np.where(crosses & is_near, log_gr50, np.nan))
+    is_tested = (log_gr50 >= log_dose[:, 0]) & (log_gr50 <= log_dose[:, -1])
+    return np.exp(np.where(crosses & is_tested, log_gr50, np.nan))
