@@ -80,7 +80,7 @@ def checkerboard(data: Path, root: Path) -> None:
         combination=pooled.apply(lambda row: f"A {row.conc1:g} + B {row.conc2:g}", axis=1).where(combined),
         role=np.where(pooled["conc1"] + pooled["conc2"] > 0, "sample", "control"),
         experiment=pooled["plate"],
-    ).assign(unit=None, time_h=np.nan, measurement="response")
+    ).assign(unit=None, replicate_id=None, time_h=np.nan, measurement="response")
     same = estimate_synergy(pooled.assign(size=pooled["size"].where(pooled["role"] == "sample", 100)))
     same = same.merge(
         pd.read_csv(data / "reference.csv"),
@@ -133,8 +133,12 @@ def bbbc021(data: Path, root: Path) -> None:
 def kcviab(data: Path, root: Path) -> None:
     """Median polish against R's, on the raw values and on the scores that are tested."""
     values, plate_map = pd.read_csv(data / "data.csv.gz"), pd.read_csv(data / "platemap.csv")
+    # The reference fits the samples that have no name too, and leaves out the wells that the authors flagged.
+    unnamed = plate_map["treatment"].isna() & (plate_map["role"] == "sample")
+    plate_map.loc[unnamed, "treatment"] = plate_map["library_plate"].astype(str) + "-" + plate_map["well"]
+    plate_map.loc[plate_map["flagged"], "role"] = "other"
     study = run_plates(root, values, plate_map, 'roles = { other = "blank" }')
-    reference = pd.read_csv(data / "reference.csv.gz").merge(values).query("in_fit")
+    reference = pd.read_csv(data / "reference.csv.gz").merge(values).query("in_fit").dropna(subset="residual")
     replicates = study.table("well_replicates")
     replicates = replicates.assign(well=replicates["replicate_id"], tested=stats.adjust_scores(replicates))
     gaps = []

@@ -41,6 +41,7 @@ def simulate_matrix(
             "treatment": np.select([a * b > 0, a > 0, b > 0], ["A + B", "A", "B"], "DMSO").astype(object),
             "dose": np.where(a > 0, a, b),
             "unit": "µM",
+            "replicate_id": np.arange(len(a)).astype(str).astype(object),
             "role": np.where(a + b > 0, "sample", "control").astype(object),
             "combination": [f"A {x:g} µM + B {y:g} µM" if x * y else None for x, y in zip(a, b, strict=True)],
         }

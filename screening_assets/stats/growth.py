@@ -10,6 +10,8 @@ import scipy
 from screening_assets.stats.baseline import first_scans
 from screening_assets.stats.grouping import CONDITION, floats, group_rows, largest, members, ratio, smallest, total
 
+Baseline = Literal["own", "replicated", "controls"]
+
 LEAST_CONTROL_GROWTH = 1.25
 FEWEST_DOSES = 4
 NO_START = "Nothing was measured at time 0, neither here nor in the controls of this experiment."
@@ -49,36 +51,51 @@ def control_means(sizes: pd.DataFrame, values: np.ndarray, within: Sequence[str]
     return result
 
 
-def growth_rates(sizes: pd.DataFrame, *, baseline: Literal["own", "replicated", "controls"] = "own") -> pd.DataFrame:
+def _replicates(sizes: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    return group_rows(sizes, ["plate", *CONDITION[:-1], "role", "replicate_id", "measurement"])
+
+
+def before_treatment(sizes: pd.DataFrame) -> np.ndarray:
+    """Which rows are of time 0 or earlier, whether or not their plate was measured again."""
+    return first_scans(sizes) | (floats(sizes, "time_h") <= 0)
+
+
+def starting_sizes(sizes: pd.DataFrame, baseline: Baseline) -> tuple[np.ndarray, np.ndarray]:
+    """For each row, the size at time 0 that it grew from, and that of its controls. NaN where there is none.
+
+    The first is the replicate's `own` or the `controls`'; `replicated` takes its own where its plate has the condition
+    twice or more. Controls count by the mean of their middle half.
+    """
+    size, time_h = floats(sizes, "size"), floats(sizes, "time_h")
+    plate, plates = group_rows(sizes, ["plate"])
+    at_start = time_h == largest(plate, np.where(before_treatment(sizes), time_h, np.nan), len(plates))[plate]
+    initial = np.where(at_start & (size > 0), size, np.nan)
+    of_controls = control_means(sizes, initial, [], trim=True)
+
+    replicate, replicates = _replicates(sizes)
+    condition = group_rows(sizes.iloc[replicates], ["plate", *CONDITION[:-1], "role", "measurement"])[0]
+    is_replicated = np.bincount(condition)[condition] >= {"own": 1, "replicated": 2, "controls": np.inf}[baseline]
+    # A well that was measured at time 0 and held nothing has not grown from the controls' size.
+    was_seen = total(replicate, at_start & np.isfinite(size), len(replicates)) > 0
+    own = largest(replicate, initial, len(replicates))
+    return np.where((was_seen & is_replicated)[replicate], own[replicate], of_controls), of_controls
+
+
+def growth_rates(sizes: pd.DataFrame, *, baseline: Baseline = "own") -> pd.DataFrame:
     """Add `relative_size`, `gr` and a `reason` to the rows of `sizes` that have a time.
 
-    `sizes` has a row per replicate and time: plate, experiment, the condition, role, replicate_id, measurement and
-    size. Growth is counted from the replicate's `own` size at time 0, or from the `controls'`; `replicated` takes its
-    own where its plate has the condition twice or more. Controls count by the mean of their middle half.
+    `sizes` has a row per replicate and time: plate, experiment, the condition, role, replicate_id, measurement, size.
     """
     sizes = sizes[sizes["time_h"].notna()].reset_index(drop=True)
-    size, time_h = np.maximum(floats(sizes, "size"), 0), floats(sizes, "time_h")
-    plate, plates = group_rows(sizes, ["plate"])
-    is_later = ~first_scans(sizes) & (time_h > 0)
-    at_start = time_h == largest(plate, np.where(is_later, np.nan, time_h), len(plates))[plate]
-
-    initial = np.where(at_start & (size > 0), size, np.nan)
-    replicate, replicates = group_rows(sizes, ["plate", *CONDITION[:-1], "role", "replicate_id", "measurement"])
-    own_start, control_start = (
-        largest(replicate, initial, len(replicates))[replicate],
-        control_means(sizes, initial, [], trim=True),
-    )
-    # A well that was measured at time 0 and held nothing has not grown from the controls' size.
-    was_seen = total(replicate, at_start & np.isfinite(size), len(replicates))[replicate] > 0
-    condition = group_rows(sizes.iloc[replicates], ["plate", *CONDITION[:-1], "role", "measurement"])[0]
-    fewest = {"own": 1, "replicated": 2, "controls": np.inf}[baseline]
-    start = np.where(was_seen & (np.bincount(condition)[condition] >= fewest)[replicate], own_start, control_start)
+    size, time_h, is_later = np.maximum(floats(sizes, "size"), 0), floats(sizes, "time_h"), ~before_treatment(sizes)
+    start, control_start = starting_sizes(sizes, baseline)
     control = control_means(sizes, size, ["time_h"], trim=True)
 
     growth, control_growth = ratio(size, start), ratio(control, control_start)
     grew = is_later & (control_growth >= LEAST_CONTROL_GROWTH)
     gr = np.where(grew, growth ** (1 / np.log2(np.where(grew, control_growth, 2))) - 1, np.nan)
 
+    replicate, replicates = _replicates(sizes)
     earliest = smallest(replicate, np.where(size > 0, time_h, np.nan), len(replicates))[replicate]
     first_size = largest(replicate, np.where(time_h == earliest, size, np.nan), len(replicates))[replicate]
     is_followed = np.bincount(replicate, minlength=len(replicates))[replicate] > 1

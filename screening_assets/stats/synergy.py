@@ -10,7 +10,7 @@ import scipy
 
 from screening_assets.ingest.doses import Part
 from screening_assets.stats.grouping import floats, group_rows, largest, members, ratio, total
-from screening_assets.stats.growth import NO_CONTROLS, control_means
+from screening_assets.stats.growth import NO_CONTROLS, Baseline, before_treatment, control_means, starting_sizes
 
 NOT_ALONE = "One of the two drugs was not tested alone at this dose."
 NO_REPLICATES = "Nothing was replicated, so there is no interval."
@@ -36,11 +36,12 @@ class _Conditions:
     """The mean in each experiment, or NaN."""
 
 
-def estimate_synergy(sizes: pd.DataFrame) -> pd.DataFrame:
+def estimate_synergy(sizes: pd.DataFrame, *, baseline: Baseline = "own") -> pd.DataFrame:
     """A row for each pair of doses, group and time. Excesses are in points of inhibition; positive is synergy.
 
-    `sizes` is as for `growth_rates`, with the plate map's `combination`. Each size is taken as a fraction f of its
-    plate's controls. Bliss expects f_a × f_b and HSA the smaller of the two, from the means of the single drugs.
+    `sizes` is as for `growth_rates`, with the plate map's `combination`. Each size is corrected for its seeding,
+    where time 0 was measured, and taken as a fraction f of its plate's controls. Bliss expects f_a × f_b and HSA the
+    smaller of the two, from the means of the single drugs.
     """
     label = _labels(sizes)
     pairs = {text: parts for text in pd.unique(label) if len(parts := text.split(" + ")) == 2}
@@ -49,13 +50,15 @@ def estimate_synergy(sizes: pd.DataFrame) -> pd.DataFrame:
     pairs = {t: parts for t, parts in pairs.items() if t in dosed or known >= {part.casefold() for part in parts}}
     if not pairs:
         return pd.DataFrame()
-    fraction = ratio(floats(sizes, "size"), control_means(sizes, floats(sizes, "size"), ["time_h"]))
+    start, control_start = starting_sizes(sizes, baseline)
+    size = floats(sizes, "size") * np.where(np.isnan(control_start), 1, control_start / start)
+    fraction = ratio(size, control_means(sizes, size, ["time_h"]))
     canonical = {text: " + ".join(sorted(parts, key=str.casefold)) for text, parts in pairs.items()}
     wanted = {"", *(name.casefold() for text, parts in pairs.items() for name in (canonical[text], *parts))}
     undosed = set(label[sizes["dose"].isna()])
     label = pd.Series(label).map(lambda text: canonical.get(text, text)).to_numpy()
     folded = pd.Series(label).str.casefold().to_numpy()
-    used = np.flatnonzero(pd.Series(folded).isin(wanted) & sizes["size"].notna())
+    used = np.flatnonzero(pd.Series(folded).isin(wanted) & np.isfinite(size) & ~before_treatment(sizes))
     experiment = group_rows(sizes, ["experiment"])[0]
 
     tables = []

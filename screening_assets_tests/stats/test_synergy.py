@@ -11,7 +11,7 @@ def sizes(*rows):
     frame = pd.DataFrame(rows, columns=["treatment", "dose", "combination", "size"]).explode("size", ignore_index=True)
     role = np.where(frame["treatment"] == "DMSO", "control", "sample")
     about = {"plate": "P1", "experiment": "E1", "unit": None, "group": None, "time_h": np.nan, "measurement": "signal"}
-    return frame.astype({"size": float, "dose": float}).assign(role=role, **about)
+    return frame.astype({"size": float, "dose": float}).assign(role=role, replicate_id=frame.index.astype(str), **about)
 
 
 def many(n, **design):
@@ -72,3 +72,11 @@ def test_a_planted_synergy_is_found():
     expected = 0.4 * found["percent_a"] * found["percent_b"] / 100
     assert (found["bliss_excess"] - expected).mean() == pytest.approx(0, abs=1)
     assert (found["bliss_low"] > 0).mean() > 0.75
+
+
+def test_uneven_seeding_is_no_synergy_where_time_0_was_measured():
+    rows = [("DMSO", 0, None, [400, 400]), ("A", 1, None, [200, 200]), ("B", 1, None, [200, 200])]
+    later = sizes(*rows, ("A + B", 1, "A 1 + B 1", [50, 50])).assign(time_h=72.0)
+    start = later.assign(time_h=0.0, size=np.where(later["treatment"] == "A + B", 50.0, 100))
+    (row,) = estimate_synergy(pd.concat([start, later], ignore_index=True)).itertuples()
+    assert (row.time_h, row.bliss_excess) == (72, pytest.approx(0))

@@ -93,6 +93,17 @@ def test_blanks_and_the_readers_gain_do_not_move_the_ic50(study):
     assert line.n_experiments == 2
 
 
+def test_an_endpoint_read_gets_its_gr50_from_a_plate_read_at_time_0(study):
+    end = viability(1).assign(time_h=72, experiment="May")
+    add(study, "end", end)
+    start = end[end["dose (µM)"] == 0].assign(time_h=0, RLU=np.linspace(2450, 2550, 6))
+    add(study, "start", start)
+    run(study)
+    # After two doublings, GR is 0.5 where 1.5² / 4 of the control is left.
+    expected = brentq(lambda dose: surviving(dose, ec50=1, floor=0) - 1.5**2 / 4, 0.1, 10)
+    assert study.table("well_treatments")["gr50"].item() == pytest.approx(expected, rel=0.2)
+
+
 def test_a_new_plate_leaves_the_other_plates_scores_alone(study):
     add(study, "P1", viability(1))
     run(study)

@@ -1,6 +1,6 @@
 """The assets `growth`, `synergy` and `similarity`."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,10 @@ from screening_assets.study.assay import Assay
 from screening_assets.study.reading import stack
 
 if TYPE_CHECKING:
+    from screening_assets.stats.growth import Baseline
     from screening_assets.stats.profiles import Profiles
+
+_BASELINE_KEYS = ["baseline", "growth_baseline"]
 
 
 def comparison_recipes(declared: Assay) -> list[Recipe]:
@@ -20,7 +23,7 @@ def comparison_recipes(declared: Assay) -> list[Recipe]:
     assay, measured = declared.name, declared.measured
     summarised = any(table.name == "replicate_profiles" for table in declared.tables)
 
-    @asset(assay, "study", reads=["model"], settings=["growth_baseline"])
+    @asset(assay, "study", reads=["model"], settings=_BASELINE_KEYS)
     def growth(step: Step) -> Output:
         """How each well grew, as a rate against the controls' (GR), and the dose that halves that rate."""
         from screening_assets.stats.growth import fit_gr, growth_rates
@@ -28,11 +31,11 @@ def comparison_recipes(declared: Assay) -> list[Recipe]:
         sizes = _sizes(step)
         if sizes["time_h"].nunique() < 2:
             return Output({})
-        rates = growth_rates(sizes, baseline=step.settings.growth_baseline)
+        rates = growth_rates(sizes, baseline=_baseline(step))
         kept = [column.name for column in tables.growth(assay).columns]
         return Output({tables.growth(assay): rates[kept], tables.gr_curves(assay): fit_gr(rates)})
 
-    @asset(assay, "study", reads=["model", "plate_map"], settings=[])
+    @asset(assay, "study", reads=["model", "plate_map"], settings=_BASELINE_KEYS)
     def synergy(step: Step) -> Output:
         """Whether two drugs together do more than each alone leads one to expect (Bliss and HSA)."""
         from screening_assets.stats.synergy import estimate_synergy
@@ -41,7 +44,8 @@ def comparison_recipes(declared: Assay) -> list[Recipe]:
         if not any(" + " in name for note in notes for name in note["treatments"].values()):
             return Output({})
         sizes = _sizes(step)
-        return Output({tables.synergy(assay): estimate_synergy(sizes.assign(combination=_combinations(sizes, notes)))})
+        pairs = estimate_synergy(sizes.assign(combination=_combinations(sizes, notes)), baseline=_baseline(step))
+        return Output({tables.synergy(assay): pairs})
 
     @asset(assay, "plate", reads=[measured.asset, "plate_map"], settings=[])
     def replicate_profiles(step: Step) -> Output:
@@ -64,10 +68,13 @@ def comparison_recipes(declared: Assay) -> list[Recipe]:
         from screening_assets.stats.profiles import FEWEST_FEATURES, stack_profiles
         from screening_assets.stats.similarity import nearest_conditions, similarity_matrix
 
-        called = stats.call_hits(step.read(step.table("tests")))
-        active, plates = called[called["hit"].eq(True)], step.names(profiled[0])
+        plates = step.names(profiled[0])
         if not summarised:
             plates = [plate for plate in plates if len(step.notes(profiled[0], plate)["features"]) >= FEWEST_FEATURES]
+        if not plates:
+            return Output({})
+        called = stats.call_hits(step.read(step.table("tests")))
+        active = called[called["hit"].eq(True)]
         if active["treatment"].nunique() < 2:
             return Output({})
         wells = stack_profiles((_stored_profiles if summarised else _own_profiles)(step, plate) for plate in plates)
@@ -84,6 +91,11 @@ def comparison_recipes(declared: Assay) -> list[Recipe]:
     return [growth, synergy, *[replicate_profiles] * summarised, similarity]
 
 
+def _baseline(step: Step) -> "Baseline":
+    """With `baseline` off, the drug may have acted by the first scan, so that only the controls show the start."""
+    return step.settings.growth_baseline if step.settings.baseline else "controls"
+
+
 def _sizes(step: Step) -> pd.DataFrame:
     """Each replicate's size, count or signal. Of several, a plate's first is taken."""
     responses = step.read(step.table("responses"))
@@ -93,7 +105,7 @@ def _sizes(step: Step) -> pd.DataFrame:
     return sizes.assign(size=sizes["value"], experiment=sizes["experiment"].where(pd.notna, sizes["plate"]))
 
 
-def _combinations(sizes: pd.DataFrame, notes: list[dict]) -> np.ndarray:
+def _combinations(sizes: pd.DataFrame, notes: list[dict[str, Any]]) -> np.ndarray:
     """Each row's compounds with their doses, from the plate maps' notes. None for a single drug."""
     from screening_assets.stats.grouping import group_rows
     from screening_assets.study.keys import treatment_key
