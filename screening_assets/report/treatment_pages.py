@@ -36,6 +36,8 @@ IMAGE_BYTES = 5_000_000
 _MOST_MEASUREMENTS = 16
 _MANY_TREATMENTS = 100
 _MOST_CHANGED = 3
+_NEAR = ("plate", "experiment")
+"""Where a treatment's controls are sought."""
 
 
 class TreatmentPages:
@@ -128,9 +130,8 @@ class _Evidence:
         versus = folded.isin([key for key in self.verdicts if key in named])
         others = grouped(records(responses[usable & ((responses["role"] == "control") | versus)]), "readout")
         drawn = responses[own & (responses["role"] != "control")].dropna(subset="value")
-        return by_treatment(self.results.as_typed(drawn)), {
-            readout: Comparators(rows) for readout, rows in others.items()
-        }
+        comparators = {readout: Comparators(rows) for readout, rows in others.items()}
+        return by_treatment(self.results.as_typed(drawn)), comparators
 
     def responses(self, key: str) -> Iterator[Block]:
         own, comparators = self._responses
@@ -156,15 +157,18 @@ class _Evidence:
             return {}, {}
         growth = self.results.table("growth").dropna(subset=["size", "time_h"])
         control = growth["role"] == "control"
-        return by_treatment(self.results.as_typed(growth[~control])), grouped(
-            records(growth[control]), "plate", "group"
-        )
+        controls = records(growth[control])
+        near = {(at, *key): rows for at in _NEAR for key, rows in grouped(controls, at, "group").items() if key[0]}
+        return by_treatment(self.results.as_typed(growth[~control])), near
 
     def time_courses(self, key: str) -> Iterator[Block]:
         treated, controls = self._growth
         grown = treated.get(key, [])
         if len({row["time_h"] for row in grown}) > 1:
-            yield growth_curves(grown, [row for at in grouped(grown, "plate", "group") for row in controls.get(at, ())])
+            beside = (
+                [row for key in grouped(grown, at, "group") for row in controls.get((at, *key), ())] for at in _NEAR
+            )
+            yield growth_curves(grown, next(filter(None, beside), []))
         timed = [row for row in self.changes.get(key, ()) if None not in (row["time_h"], row["change_percent"])]
         courses = grouped(timed, "readout")
         figures = {
@@ -183,9 +187,7 @@ class _Evidence:
         if self.results.has("synergy"):
             scored = records(self.results.table("synergy").dropna(subset="bliss_excess"))
             for rows in grouped(scored, "drug_a", "drug_b", "group").values():
-                last = [
-                    row for row in rows if row["time_h"] == max((row["time_h"] for row in rows), key=lambda t: t or 0)
-                ]
+                last = max(grouped(rows, "time_h").values(), key=lambda scan: scan[0]["time_h"] or 0)
                 names = {fold(row.get(column)) for row in last for column in ("drug_a", "drug_b", "treatment")}
                 for name in sorted(names):
                     pairs.setdefault(name, []).append(last)

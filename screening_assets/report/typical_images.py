@@ -16,6 +16,7 @@ _COLUMNS = 6
 _MOST_GROUPS = 4
 _CROWDED_FROM = 4
 _OBJECTS_ACROSS = 6
+_SAME_SCAN_H = 1
 
 
 class TypicalImages:
@@ -58,7 +59,7 @@ class TypicalImages:
         """A row per group: its comparator and then rising doses. `conditions` are the treatment's rows of `hits`."""
         tiles: list[Row] = []
         for (group, time_h), tested in list(grouped(conditions, "group", "time_h").items())[:_MOST_GROUPS]:
-            own = [row for row in self._own[treatment] if fold(row["group"]) == fold(group) and row["time_h"] == time_h]
+            own = _at([row for row in self._own[treatment] if fold(row["group"]) == fold(group)], time_h)
             if not own:
                 continue
             doses = sorted(grouped(own, "unit", "dose").values(), key=lambda rows: rows[0]["dose"] or 0)
@@ -78,6 +79,15 @@ class TypicalImages:
             return []
         ranks = np.array([self._ranks.get((row["plate"], row["source"]), self._absent) for row in images])
         return [images[at] for at in np.argsort(np.abs(ranks - np.median(ranks, axis=0)).sum(axis=1), kind="stable")]
+
+
+def _at(images: Sequence[Row], time_h: float | None) -> list[Row]:
+    """Each plate's scan at that time. The model gives one time to plates that were scanned one after another."""
+    if time_h is None:
+        return [row for row in images if row["time_h"] is None]
+    near = [row for row in images if row["time_h"] is not None and abs(row["time_h"] - time_h) <= _SAME_SCAN_H]
+    scans = (grouped(rows, "time_h") for rows in grouped(near, "plate").values())
+    return [row for times in scans for row in times[min(times, key=lambda own: abs(own - time_h))]]
 
 
 def image_bytes(figure: Figure | None) -> int:

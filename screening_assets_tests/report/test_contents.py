@@ -215,3 +215,13 @@ def test_an_assay_needs_no_figures_module(awkward_study, monkeypatch):
     pages = pages_of(awkward_study.open())
     assert {"Dose-response: area", "Typical images", "Changes"} < set(titled(pages["drug/etoposide"].blocks))
     assert "Kinds of shape" not in titled(pages["drug/etoposide"].blocks)
+
+
+def test_plates_that_were_scanned_minutes_apart_have_their_images_shown_together(tmp_path):
+    lab = Lab(tmp_path / "study", analysed=True)
+    for seed, time_h in enumerate((47.8, 48.3)):
+        path = add_plate(lab, f"P{seed}", ["a"], seed=seed) / "platemap.csv"
+        pd.read_csv(path).assign(time_h=time_h).to_csv(path, index=False)
+    lab.run()
+    labels = [row["label"] for row in titled(pages_of(lab.open())["drug/a"].blocks)["Typical images"].rows]
+    assert [label.split(",")[0] for label in labels] == ["DMSO"] * 3 + ["a 10 µM"] * 3
