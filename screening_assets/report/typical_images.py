@@ -9,6 +9,7 @@ from screening_assets.report.figure import Figure, Row, records
 from screening_assets.report.figures.gallery import BOX, box_sides, calibrated, gallery
 from screening_assets.report.labels import condition_name
 from screening_assets.report.results import AssayResults, by_treatment, grouped
+from screening_assets.stats.baseline import SAME_SCAN_H
 from screening_assets.stats.grouping import fold
 from screening_assets.study.profiles import feature_names
 
@@ -16,7 +17,6 @@ _COLUMNS = 6
 _MOST_GROUPS = 4
 _CROWDED_FROM = 4
 _OBJECTS_ACROSS = 6
-_SAME_SCAN_H = 1
 
 
 class TypicalImages:
@@ -85,7 +85,7 @@ def _at(images: Sequence[Row], time_h: float | None) -> list[Row]:
     """Each plate's scan at that time. The model gives one time to plates that were scanned one after another."""
     if time_h is None:
         return [row for row in images if row["time_h"] is None]
-    near = [row for row in images if row["time_h"] is not None and abs(row["time_h"] - time_h) <= _SAME_SCAN_H]
+    near = [row for row in images if row["time_h"] is not None and abs(row["time_h"] - time_h) <= SAME_SCAN_H]
     scans = (grouped(rows, "time_h") for rows in grouped(near, "plate").values())
     return [row for times in scans for row in times[min(times, key=lambda own: abs(own - time_h))]]
 
