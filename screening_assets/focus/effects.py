@@ -8,7 +8,7 @@ from screening_assets.errors import some
 from screening_assets.focus.readouts import COUNT
 from screening_assets.stats.baseline import SAME_SCAN_H
 from screening_assets.stats.effects import SIGNIFICANT
-from screening_assets.stats.grouping import floats, group_rows, look_up, mean, members, ratio, total
+from screening_assets.stats.grouping import floats, group_rows, look_up, mean, members, ratio, text_where, total
 
 ALL_CELLS, SOME_CELLS, FEWER_CELLS, UNCLEAR = "all cells", "sub-population", "fewer cells", "unclear"
 FRACTION = ["responding_fraction", "responding_low", "responding_high"]
@@ -55,7 +55,7 @@ def describe_responses(effects: pd.DataFrame, by_readout: pd.DataFrame, contrast
         [FEWER_CELLS, UNCLEAR, ALL_CELLS],
         np.where((evidence > _CLEAR_EVIDENCE) & (fraction > _Z * se), SOME_CELLS, UNCLEAR),
     )
-    response = np.where(significant, response.astype(object), None)
+    response = text_where(significant, response)
     limits = np.clip([fraction, fraction - _Z * se, fraction + _Z * se], 0, 1)
     shares = dict(zip(FRACTION, np.where(response == SOME_CELLS, limits, np.nan), strict=True))
     return effects.assign(response=response, **shares, moved=moved)
@@ -92,7 +92,7 @@ def say_responses(hits: pd.DataFrame, treatments: pd.DataFrame) -> tuple[pd.Data
     """Leave a response to the conditions that are hits, and say it in the summaries of their treatments."""
     hit = floats(hits, "hit") == 1
     hits = hits.assign(
-        **{name: np.where(hit, hits[name], None) for name in ("response", "moved")},
+        **{name: text_where(hit, hits[name].to_numpy()) for name in ("response", "moved")},
         **{name: np.where(hit, floats(hits, name), np.nan) for name in FRACTION},
     )
     phrases = [

@@ -59,7 +59,7 @@ def count_scores(cells: pd.DataFrame, replicate: np.ndarray) -> tuple[Readout, n
 def mean_scores(plate: Plate, replicate: np.ndarray, parameters: Sequence[str]) -> dict[Readout, np.ndarray]:
     """Each well's mean of each parameter, as its logarithm if the parameter is positive throughout the plate."""
     rows = np.flatnonzero(plate.usable)
-    values, well = plate.values[np.ix_(rows, [plate.parameters.index(name) for name in parameters])], replicate[rows]
+    values, well = plate.values[rows][:, [plate.parameters.index(name) for name in parameters]], replicate[rows]
     for inside in members(group_rows(plate.cells, [*CONDITION, "role"])[0][rows], 0):
         if len(inside) > 3:
             # One wild cell must not outweigh a well, so values are held to about 7 SDs from their own condition.
@@ -67,8 +67,9 @@ def mean_scores(plate: Plate, replicate: np.ndarray, parameters: Sequence[str]) 
             low, high = np.sort(values[inside], axis=0)[[at, -1 - at]]
             reach = np.where(high > low, high - low, np.inf)
             values[inside] = np.clip(values[inside], low - reach, high + reach)
-    units = plate.cells["length_unit"].to_numpy()[rows] if "length_unit" in plate.cells else ()
-    length_unit = units[0] if len(units) and isinstance(units[0], str) else None
+    length_unit = (
+        next(iter(plate.cells["length_unit"].iloc[rows[:1]].dropna()), None) if "length_unit" in plate.cells else None
+    )
     found = {}
     for name, column in zip(parameters, values.T, strict=True):
         log, words = bool((column > 0).all()), words_for(name, length_unit)._asdict()

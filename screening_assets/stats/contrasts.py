@@ -17,6 +17,7 @@ from screening_assets.stats.grouping import (
     pick,
     ratio,
     smallest,
+    text_where,
     total,
 )
 from screening_assets.stats.layout import USUAL_RATIO
@@ -98,7 +99,7 @@ def _side_by_side(replicates: pd.DataFrame, design: Design, *, baseline: bool) -
     unused = pooled & ~for_bulk & ~np.isin(np.arange(len(keys)), other[tested & (label == CONTROLS)])
     shown = np.flatnonzero(tested | unused)
 
-    reason = np.where(pooled, None, design.reason[condition])
+    reason = text_where(~pooled, design.reason[condition])
     protocol = replicates["protocol"].to_numpy()[row]
     for index in np.flatnonzero(tested & (target >= 0) & (other < 0)):
         reason[index] = _unlike(protocol[index], protocol[arm == target[index]])
@@ -113,7 +114,7 @@ def _side_by_side(replicates: pd.DataFrame, design: Design, *, baseline: bool) -
         **{f"comparator_{name}": pick(sums[name], other) for name in sums if name not in ("n", "lowest", "highest")},
         "at_baseline": first_scans(replicates)[row] & baseline,
         "since_baseline": since_baseline,
-        "library": np.where(other >= 0, np.where(for_bulk[other], adjusted["method"][row], None), None),
+        "library": text_where((other >= 0) & for_bulk[other], adjusted["method"][row]),
         "reason": reason,
     }
     return {name: values[shown] for name, values in columns.items()}

@@ -4,7 +4,18 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from screening_assets.stats.grouping import CONDITION, best, floats, group_rows, largest, pick, ratio, smallest, total
+from screening_assets.stats.grouping import (
+    CONDITION,
+    best,
+    floats,
+    group_rows,
+    largest,
+    pick,
+    ratio,
+    smallest,
+    text_where,
+    total,
+)
 from screening_assets.stats.model import Model, fit_model
 
 SIGNIFICANT = 0.05
@@ -68,7 +79,7 @@ def condition_tests(model: Model) -> pd.DataFrame:
     fullest = best(condition, size, has_score, floats(estimates, "difference") * 0, floats(estimates, "n_items"))
     reason = np.where(fullest >= 0, pick(estimates["reason"], fullest), "None of the readouts could be measured.")
     assumed = total(condition, counted & estimates["assumed"], size) > 0
-    reason = np.where(np.isnan(p_value), reason, np.where(assumed, ASSUMED, None))
+    reason = np.where(np.isnan(p_value), reason, text_where(assumed, ASSUMED))
     before = (total(condition, estimates["at_baseline"] & (estimates["n"] > 0), size) > 0) & np.isfinite(p_value)
 
     def most(name: str) -> np.ndarray:
@@ -121,9 +132,9 @@ def treatment_tests(model: Model) -> pd.DataFrame:
     reasons = conditions["reason"].to_numpy()
     at_start = np.isin(reasons, (BEFORE, UNEVEN))
     untested = np.where((scan == chosen[treatment]) & conditions["p_value"].isna(), floats(conditions, "n"), np.nan)
-    reason = np.where(np.isnan(p_value), pick(reasons, best(treatment, len(first), untested)), None)
+    reason = text_where(np.isnan(p_value), pick(reasons, best(treatment, len(first), untested)))
     reason[(total(treatment, reasons == ASSUMED, len(first)) > 0) & np.isfinite(p_value)] = ASSUMED
-    seeding = np.where(combined(treatment, len(first), before) <= _AT_START, UNEVEN, None)
+    seeding = text_where(combined(treatment, len(first), before) <= _AT_START, UNEVEN)
     seeding[combined(treatment, len(first), before & is_trend) <= _AT_START] = ACTED_ALREADY
     seeding[total(treatment, at_start, len(first)) == 0] = None
     sample = total(treatment, conditions["role"].to_numpy() == "sample", len(first)) > 0

@@ -117,6 +117,11 @@ def pick(values: np.ndarray | pd.Series, positions: np.ndarray) -> np.ndarray:
     return np.append(values, np.array([None if values.dtype == object else np.nan]))[positions]
 
 
+def text_where(mask: np.ndarray, text: str | np.ndarray) -> np.ndarray:
+    """The text where `mask` holds, and None elsewhere."""
+    return np.where(mask, np.asarray(text, object), np.array(None))
+
+
 def smallest(groups: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
     """The minimum of each group's values, ignoring NaN. NaN for a group with none."""
     result = np.full(size, np.nan)

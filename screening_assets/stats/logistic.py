@@ -100,7 +100,7 @@ def fit_logistic(means: Means, levels: Levels) -> Curve | None:
     if fit_df + pure_df < 1:
         return None
     if np.ptp(means.response) == 0:
-        return Curve(*[np.nan] * 6, p_value=1.0)
+        return Curve(np.nan, np.nan, np.nan, np.nan, np.nan, np.nan, p_value=1.0)
 
     def noise(misfit: float) -> tuple[float, int]:
         # Means that stray from the curve by more than their replicates explain are the better measure of the error.

@@ -17,7 +17,18 @@ from screening_assets.stats.baseline import match_scans
 from screening_assets.stats.components import Components, estimate_components
 from screening_assets.stats.elsewhere import NO_PLATE_VARIANCE, with_comparators, with_controls_offsets
 from screening_assets.stats.estimands import condition_contrasts, paired_errors, trend_contrasts
-from screening_assets.stats.grouping import CONDITION, best, floats, group_codes, largest, mean, pick, ratio, total
+from screening_assets.stats.grouping import (
+    CONDITION,
+    best,
+    floats,
+    group_codes,
+    largest,
+    mean,
+    pick,
+    ratio,
+    text_where,
+    total,
+)
 from screening_assets.stats.inference import Contrasts, Errors, across_plates, against_the_bulk, errors_of
 from screening_assets.stats.layout import Layout, lay_out
 from screening_assets.stats.readouts import ABOUT
@@ -171,7 +182,7 @@ def _reasons(
     # The plate with the most data has the most telling reason.
     fullest = rows[best(layout.test[rows], layout.n_tests, floats(contrasts, "n_items")[rows])]
     paired = np.bincount(layout.test[layout.paired], minlength=layout.n_tests) > 0
-    return np.where(tested, None, np.where(paired, reason, layout.reason[fullest]))
+    return text_where(~tested, np.where(paired, reason, layout.reason[fullest]))
 
 
 def _variances(estimates: pd.DataFrame, layout: Layout, components: Components) -> pd.DataFrame:

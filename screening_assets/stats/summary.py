@@ -52,7 +52,7 @@ def summarise_treatments(
         _by_treatment(fits[fits["p_value"].notna()], treatments, described),
         strict=True,
     )
-    rows = [_describe(row, *own, typed.get(fold(row["treatment"]))) for row, *own in parts]
+    rows = [_describe(*own, typed.get(fold(own[0]["treatment"]))) for own in parts]
     found = treatments.assign(
         **{name: np.array([row.get(name) for row in rows], float) for name in _NUMBERS},
         **{name: np.array([row.get(name) for row in rows], object) for name in _TEXTS},
@@ -95,7 +95,8 @@ def _describe(test: Row, conditions: list[Row], changes: list[Row], fits: list[R
     phrases = [describe_change(change) for change in quoted]
     if test["hit"] and not phrases:
         phrases = [f"unlike its controls in {str(condition['readout']).replace('_', ' ')}, though no average moved"]
-    phrases += filter(None, [fit and describe_potency(fit, typed)])
+    if fit and (potency := describe_potency(fit, typed)):
+        phrases.append(potency)
     if UNEVEN in str(test["reason"]):
         phrases.append("seeded unevenly, which is allowed for")
     if ACTED_ALREADY in str(test["reason"]):

@@ -70,7 +70,7 @@ def describe_potency(fit: Mapping[str, Any], typed: str | None = None) -> str | 
     def dose(name: str) -> str:
         return dose_text(fit[name], fit["unit"], typed, digits=2)
 
-    found = []
+    found: list[tuple[str, str]] = []
     for name in ("ec50", "ic50"):
         low, high = (None if pd.isna(fit[f"{name}_{end}"]) else dose(f"{name}_{end}") for end in ("low", "high"))
         if not pd.isna(fit[name]):
