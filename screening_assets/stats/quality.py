@@ -147,7 +147,7 @@ def _controls_agree(scores: pd.DataFrame) -> Verdict:
 
 
 def _objects_per_well(items: pd.DataFrame, min_items: int) -> Verdict:
-    items = items[items["role"].notna()]
+    items = items[items["role"].notna() & items["treatment"].notna()]
     if items.empty:
         return True, "Not applicable: nothing is mapped."
     ok = (items["status"] == "ok").to_numpy()

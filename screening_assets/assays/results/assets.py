@@ -9,11 +9,13 @@ from screening_assets import stats
 from screening_assets.assays.comparisons.assets import comparison_recipes
 from screening_assets.assays.imaging.tables import masks_table
 from screening_assets.assays.results import compared
-from screening_assets.assays.results.extension import Extension, Tables, own_rows
+from screening_assets.assays.results.extension import Extension, Tables, own_rows, share_of
 from screening_assets.assays.results.tables import SCORING_KEYS
 from screening_assets.planning.asset import Output, Recipe, asset
 from screening_assets.planning.step import Step
+from screening_assets.stats.dose_response import FEWEST_DOSES
 from screening_assets.study.assay import Assay
+from screening_assets.study.reading import concatenate
 from screening_assets.study.schema import Table
 
 Readouts = Sequence[stats.Readout] | Callable[[Step, pd.DataFrame], tuple[pd.DataFrame, Sequence[stats.Readout]]]
@@ -52,7 +54,7 @@ def result_recipes(
         *comparison_recipes(declared),
         _effects(declared.name, effects),
         _dose_response(declared.name, [*dose_response, compared.DOSE_RESPONSE]),
-        _hits(declared.name, [*hits, compared.HITS]),
+        _hits(declared.name, [*hits, compared.HITS], effects_extended=bool(effects)),
     ]
 
 
@@ -143,7 +145,15 @@ def _dose_response(assay: str, extensions: Sequence[Extension]) -> Recipe:
     @asset(assay, "treatment", version=2, **_needs(extensions, "plate_map", "model", "effects"))
     def dose_response(step: Step) -> Output:
         """The doses at which the treatment has half its full effect (EC50) and halves a measurement (IC50)."""
-        fits = stats.fit_curves(own_rows(step, "dose_points"), own_rows(step, "tests"))
+
+        def without_curves() -> pd.DataFrame:
+            tests = step.read(step.table("tests"))
+            return stats.fit_curves(step.read(step.table("dose_points")), tests[~_in_dose_series(tests)])
+
+        # A library has thousands of treatments that only need their reason, which is quicker for all at once.
+        fits = share_of(step, "without curves", without_curves)
+        if fits.empty:
+            fits = stats.fit_curves(own_rows(step, "dose_points"), own_rows(step, "tests"))
         return Output(
             _extended(step, extensions, {"dose_response": fits}), picture=lambda: _treatment_picture(step, fits)
         )
@@ -151,13 +161,25 @@ def _dose_response(assay: str, extensions: Sequence[Extension]) -> Recipe:
     return dose_response
 
 
-def _hits(assay: str, extensions: Sequence[Extension]) -> Recipe:
+def _in_dose_series(conditions: pd.DataFrame) -> pd.Series:
+    """Whether each condition's treatment has enough doses for a curve."""
+    doses = conditions["dose"].groupby(conditions["treatment"].str.casefold())
+    return doses.transform("nunique") >= FEWEST_DOSES
+
+
+def _hits(assay: str, extensions: Sequence[Extension], *, effects_extended: bool) -> Recipe:
     @asset(assay, "study", version=2, **_needs(extensions, "plate_map", "model", "effects", "dose_response"))
     def hits(step: Step) -> Output:
         """Which treatments did anything, what, how much and at what dose, corrected for the number tested."""
-        effects, tests, changes, fits = (
-            step.read(step.table(name)) for name in ("effects", "treatment_tests", "changes", "dose_response")
+        effects, tests, changes = (
+            step.read(step.table(name))
+            for name in ("effects" if effects_extended else "tests", "treatment_tests", "changes")
         )
+        # Only what the model does not hold is read back from the treatments, since a library has a file for each.
+        names = {name.casefold(): name for name in step.names("dose_response")}
+        effects = effects[effects["treatment"].str.casefold().isin(names)]
+        fitted, curves = effects.loc[_in_dose_series(effects), "treatment"].str.casefold(), step.table("dose_response")
+        fits = concatenate(curves, (step.read(curves, names[name]) for name in fitted.unique()))
         called = stats.call_hits(effects)
         treatments = stats.summarise_treatments(tests, called, changes, fits, typed_units=_typed_units(step))
         tables = _extended(step, extensions, {"hits": called, "treatments": treatments})

@@ -24,11 +24,15 @@ class Extension:
 
 def own_rows(step: Step, name: str) -> pd.DataFrame:
     """This treatment's rows of one of the tables of `model`, which is read and indexed once for all treatments."""
-    table = step.table(name)
+    return share_of(step, name, lambda: step.read(step.table(name)))
+
+
+def share_of(step: Step, label: str, compute: Callable[[], pd.DataFrame]) -> pd.DataFrame:
+    """This treatment's rows of what `compute` gives, which is worked out once for all treatments."""
 
     def split() -> tuple[pd.DataFrame, dict[Any, Any]]:
-        rows = step.read(table)
+        rows = compute()
         return rows, rows.groupby(rows["treatment"].str.casefold()).indices
 
-    rows, positions = step.memo.get((table.view, "by treatment"), split)
+    rows, positions = step.memo.get((step.assay, label, "by treatment"), split)
     return rows.take(positions.get(step.name.casefold(), [])).reset_index(drop=True)
