@@ -8,7 +8,17 @@ import pandas as pd
 import scipy
 
 from screening_assets.stats.baseline import first_scans
-from screening_assets.stats.grouping import CONDITION, floats, group_rows, largest, members, ratio, smallest, total
+from screening_assets.stats.grouping import (
+    CONDITION,
+    floats,
+    group_rows,
+    largest,
+    mean,
+    members,
+    ratio,
+    smallest,
+    total,
+)
 
 Baseline = Literal["own", "replicated", "controls"]
 
@@ -43,10 +53,7 @@ def control_means(sizes: pd.DataFrame, values: np.ndarray, within: Sequence[str]
     result = np.full(len(sizes), np.nan)
     for level in ("plate", "experiment"):
         groups, first = group_rows(sizes, [level, "group", "measurement", *within])
-        if trim:
-            means = trimmed_means(groups, values, len(first))
-        else:
-            means = ratio(total(groups, np.nan_to_num(values), len(first)), total(groups, np.isfinite(values), 0))
+        means = (trimmed_means if trim else mean)(groups, values, len(first))
         result = np.where(np.isnan(result), means[groups], result)
     return result
 
@@ -119,8 +126,8 @@ def fit_gr(growth: pd.DataFrame) -> pd.DataFrame:
     curve, curves = group_rows(rows, keys)
     point, points = group_rows(rows, [], curve, group_rows(rows, ["dose"])[0])
     gr, n = np.minimum(floats(rows, "gr"), _HIGHEST_GR), np.bincount(point, minlength=len(points))
-    mean = total(point, gr, len(points)) / n
-    scatter = total(curve, (gr - mean[point]) ** 2, len(curves))
+    means = mean(point, gr, len(points))
+    scatter = total(curve, (gr - means[point]) ** 2, len(curves))
 
     n_doses = np.bincount(curve[points], minlength=len(curves))
     ends = np.cumsum(n_doses)
@@ -129,8 +136,8 @@ def fit_gr(growth: pd.DataFrame) -> pd.DataFrame:
         for start in range(0, len(alike) * (count >= FEWEST_DOSES), _CHUNK):
             part = alike[start : start + _CHUNK]
             at = ends[part, None] - count + np.arange(count)
-            gr50[part] = _gr50(np.log(floats(rows, "dose")[points][at]), mean[at], n[at], scatter[part])
-    gr_max = np.minimum(mean[ends - 1], mean[ends - np.minimum(n_doses, 2)])
+            gr50[part] = _gr50(np.log(floats(rows, "dose")[points][at]), means[at], n[at], scatter[part])
+    gr_max = np.minimum(means[ends - 1], means[ends - np.minimum(n_doses, 2)])
     return rows.iloc[curves][keys].reset_index(drop=True).assign(gr50=gr50, gr_max=gr_max)
 
 

@@ -34,14 +34,14 @@ def _with_comparisons(step: Step, tables: Tables) -> Tables:
     timed = ["treatment", "group", "time_h"]
     gr50 = np.array(own(curves, "gr50", timed), float)
     doses = zip(gr50, treatments["unit"], treatments["typed_unit"], strict=True)
-    summarised = treatments.assign(gr50=gr50)
+    summarised, is_hit = treatments.assign(gr50=gr50), treatments["hit"].eq(True).fillna(False)
     for phrases in (
         [f"GR50 {dose_text(dose, *units, digits=2)}" if dose > 0 else None for dose, *units in doses],
         own(departures(pairs), "phrase", timed),
         [name and f"most like {name}" for name in own(resemblances(nearest), "resembles", timed[:2])],
     ):
         summarised = add_to_summary(
-            summarised, np.where(treatments["hit"].eq(True).fillna(False), np.array(phrases, object), None)
+            summarised, [text if hit else None for text, hit in zip(phrases, is_hit, strict=True)]
         )
     return {"treatments": summarised}
 
