@@ -73,7 +73,7 @@ def _small_curve(changes: Sequence[Row]) -> list[list[float]]:
     logs = [math.log(row["dose"] or 1) for row in changes]
     span = max(logs, default=0) - min(logs, default=0)
     return [
-        [round((x - min(logs)) / span, 2) if span else 0.5, round(row["change_percent"], 1)]
+        [round((x - min(logs)) / span, 2) if span else 0.5, round(row["change_percent"], 3)]
         for x, row in zip(logs, changes, strict=True)
     ]
 

@@ -227,7 +227,11 @@ class _Evidence:
 
     @cached_property
     def _similar(self) -> dict[str, list[Row]]:
-        return by_treatment(self.results.table("similarity")) if self.results.has("similarity") else {}
+        return (
+            by_treatment(self.results.table("similarity").query("similarity > 0"))
+            if self.results.has("similarity")
+            else {}
+        )
 
     def similar(self, key: str) -> Iterator[Block]:
         if key in self._similar:

@@ -17,12 +17,12 @@ from screening_assets.stats.grouping import CONDITION, fold, look_up, values_at
 
 WORDS = {
     "indentation_m": Words("indentation", "µm", 1e6),
-    "e_hertz_pa": Words("Hertz modulus", "Pa"),
-    "e_power_pa": Words("power-law modulus", "Pa"),
-    "e_inst_pa": Words("instant modulus", "Pa"),
-    "e_inf_pa": Words("equilibrium modulus E∞", "Pa"),
-    "e1_pa": Words("fast modulus E₁", "Pa"),
-    "e2_pa": Words("slow modulus E₂", "Pa"),
+    "e_hertz_pa": Words("stiffness", "Pa"),
+    "e_power_pa": Words("stiffness at 1 s", "Pa"),
+    "e_inst_pa": Words("instantaneous stiffness", "Pa"),
+    "e_inf_pa": Words("long-term stiffness E∞", "Pa"),
+    "e1_pa": Words("fast-relaxing stiffness E₁", "Pa"),
+    "e2_pa": Words("slow-relaxing stiffness E₂", "Pa"),
     "tau1_s": Words("fast relaxation τ₁", "s"),
     "tau2_s": Words("slow relaxation τ₂", "s"),
     "eta1_pa_s": Words("fast viscosity η₁", "Pa·s"),

@@ -98,9 +98,9 @@ async function setUpOverview() {
     byId("more").onclick = () => listTreatments(Infinity);
     addEventListener("beforeprint", () => byId("overview").hidden || listTreatments(Infinity, false));
     listTreatments();
-    const words = index.lines.slice(0, FIRST_LINES).map((line) => [line.q, line.summary, line.evidence, ...line.potencies].join(" "));
-    const terms = termsElement(`Hit ${words.join(" ")}`, unexplained);
-    byId("treatments").before(terms);
+    const used = (words) => termsElement(index.lines.slice(0, FIRST_LINES).flatMap(words).join(" "), unexplained);
+    byId("treatments").before(used((line) => ["Hit", line.q, ...line.potencies]));
+    byId("treatments").after(used((line) => [line.summary, line.evidence]));
   }
   const { blocks } = await storedPage("");
   await showBlocks(byId("above"), blocks.filter((block) => block.type === "Choice"), index.study, unexplained);
