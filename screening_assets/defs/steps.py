@@ -14,6 +14,7 @@ from screening_assets.defs.names import GPU_POOL
 from screening_assets.defs.resources import SESSION, ComputeResource, SegmentationResource, StoreResource
 from screening_assets.planning.asset import Output
 from screening_assets.planning.planner import Node, Planner
+from screening_assets.planning.requests import entry_of
 
 TURN_S = 30
 """After this long with the GPU, a plate lets those that wait for it go first."""
@@ -126,4 +127,4 @@ class StepWork:
 def needs_gpu(planner: Planner, node: Node) -> bool:
     """Whether a network runs. A plate that brings its own masks or features needs none."""
     recipe = node.recipe
-    return recipe.segments and (recipe.scope != "plate" or planner.plates[recipe.assay][node.key].entry == "raw")
+    return recipe.segments and (recipe.scope != "plate" or entry_of(planner.plates[recipe.assay][node.key]) == "raw")

@@ -42,11 +42,12 @@ def update(root: Path, selection: Selection, listener: Listener) -> Session:
         if selection.force:
             selection.apply_force(session.planner)
         tried: dict[tuple[str, str], str | None] = {}
-        while True:
+        while tried or not EventLog(instance, names).agrees(session.planner):
             planner, log = session.planner, EventLog(instance, names)
             log.sync_partitions(planner)
             found = plate_requests(planner) or pooled_requests(planner, partial(log.misreported, planner))
             if not (requests := [r for r in found if (r.name, r.work) not in tried]):
+                log.agrees(planner, now=not found)
                 break
             for request in requests:
                 tried[request.name, request.work] = _execute(session, instance, names, request)

@@ -49,12 +49,20 @@ def unmeasured(planner: Planner) -> Iterator[tuple[Plate, list[Node]]]:
                 yield planner.plates[assay][key], chain
 
 
+def entry_of(plate: Plate) -> str:
+    """`plate.entry`, also before the plate's files have been taken in."""
+    if plate.away or isinstance(seen := plate.seen, Exception):
+        return plate.entry
+    return "masks" if seen.masks and not seen.tables else seen.entry
+
+
 def plate_requests(planner: Planner, busy: Collection[str] = ()) -> list[Request]:
     """A run for each plate. Many that have only a table or a map to read share one, since a run would cost more."""
-    requests, quick = [], defaultdict(list)
+    requests: list[Request] = []
+    quick: dict[str, list[Request]] = defaultdict(list)
     for plate, chain in unmeasured(planner):
         request = Request(f"{plate.assay}_plate", chain, [plate], plate.key)
-        is_quick = plate.entry == "table" or all(n.recipe.name == "plate_map" for n in chain if n.recipe.files)
+        is_quick = entry_of(plate) == "table" or all(n.recipe.name == "plate_map" for n in chain if n.recipe.files)
         (quick[f"{plate.assay}_plates"] if is_quick else requests).append(request)
     for job, own in quick.items():
         shared = Request(job, [n for r in own for n in r.nodes], [r.plates[0] for r in own[:_MOST_SHARED]])

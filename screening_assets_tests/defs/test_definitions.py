@@ -201,6 +201,17 @@ def test_what_the_ui_shows_of_a_result(study, instance, pictures):
     assert 'Did you mean "colchicine"?' in failure.step_failure_data.error.message
 
 
+def test_an_idle_run_corrects_a_colour_that_has_gone_wrong(study, instance):
+    add_plate(study, "P1", ["a"], entry="table")
+    study.run()
+    runs = instance.get_runs_count()
+    study.run()
+    assert instance.get_runs_count() == runs
+    instance.report_runless_asset_event(dg.AssetMaterialization(key("hits"), tags={"dagster/data_version": "x"}))
+    assert study.run().computed == ()
+    assert latest(instance, "hits").metadata["drugs"].value == "a"
+
+
 def test_only_our_own_dead_runs_and_slots_are_cleared(study, instance):
     slots = instance.event_log_storage
     slots.set_concurrency_slots(GPU_POOL, 2)
@@ -224,7 +235,7 @@ def test_a_long_plate_gives_way_in_the_pool_and_a_table_never_queues(study, inst
 
     class Rival(Listener):
         def waiting(self, what):
-            seen.append(("waits", (study.path / "results/spheroid/features/P1.parquet").exists()))
+            seen.append(("waits", (study.path / "results/spheroid/images/P2.parquet").exists()))
             slots.free_concurrency_slots_for_run(other)
 
         def working(self, node, done, total):
@@ -233,6 +244,8 @@ def test_a_long_plate_gives_way_in_the_pool_and_a_table_never_queues(study, inst
 
     assert study.run(listener=Rival()).ok
     assert seen == [("waits", True), ("rival gets in", False), ("waits", True)]
+    selections = {run.tags.get("dagster/partition"): run.asset_selection for run in instance.get_runs()}
+    assert [key("masks") in selections[plate] for plate in ("P1", "P2")] == [False, True]
     assert not slots.get_concurrency_info(GPU_POOL).pending_steps
 
 
