@@ -110,7 +110,7 @@ def growth_rates(sizes: pd.DataFrame, *, baseline: Baseline = "own") -> pd.DataF
     reason = np.select(
         [~is_later | np.isnan(size), np.isnan(start * control_start), np.isnan(control), ~grew],
         np.array([None, NO_START, NO_CONTROLS, NO_GROWTH], object)[:, None],
-        None,
+        np.array(None),
     )
     return sizes.assign(relative_size=relative, gr=gr, reason=reason)
 

@@ -158,7 +158,7 @@ def _excesses(
         for suffix, sign in (("excess", 0), ("low", -1), ("high", 1)):
             yield f"{model}_{suffix}", 100 * (expected - f_both + (sign * margin if sign else 0))
     reasons = np.array([NO_CONTROLS, NOT_ALONE, NO_REPLICATES], object)[:, None]
-    yield "reason", np.select([np.isnan(f_both), np.isnan(f_a * f_b), np.isnan(margin)], reasons, None)
+    yield "reason", np.select([np.isnan(f_both), np.isnan(f_a * f_b), np.isnan(margin)], reasons, np.array(None))
 
 
 def _margin(conditions: _Conditions, terms: np.ndarray, slopes: np.ndarray) -> np.ndarray:
