@@ -10,6 +10,7 @@ from screening_assets.report.labels import dose_label, number, one_line, time_la
 from screening_assets.report.palette import INK, series_colour
 from screening_assets.report.results import grouped, with_unit
 from screening_assets.stats.design import CONTROLS, SAMPLES
+from screening_assets.stats.grouping import CONDITION
 
 _MOST_EXPERIMENTS = 8
 _CURVE_POINTS = 36
@@ -43,8 +44,8 @@ def dose_response(
     headings = {row["group"]: _heading(row, fits) for row in points}
 
     def drawn(row: Row, part: str, x: float, percent: float | None, **more: Any) -> Row:
-        about = {"part": part, "panel": headings[row["group"]], "treatment": row["treatment"], "dose": row["dose"]}
-        return about | {"unit": row["unit"], "percent_of_control": percent, "_x": x} | more
+        about = {"part": part, "_panel": headings[row["group"]], "_x": x}
+        return about | {name: row[name] for name in CONDITION} | {"percent_of_control": percent} | more
 
     rows = [
         drawn(
@@ -148,7 +149,7 @@ def _percent_axis(rows: list[Row], title: str, *, from_zero: bool) -> Spec:
 
 def _spec(rows: list[Row], axis: _DoseAxis | _NameAxis, y: Spec, *more: Spec) -> Spec:
     look = _by_experiment([row for row in rows if row["part"] == "replicate"])
-    x, order = axis.channel, charts.distinct(rows, "panel")
+    x, order = axis.channel, charts.distinct(rows, "_panel")
     small = len(order) > 3
     inner = charts.plot(
         *more,
@@ -161,7 +162,7 @@ def _spec(rows: list[Row], axis: _DoseAxis | _NameAxis, y: Spec, *more: Spec) ->
         width=min(axis.width, 215) if small else axis.width,
         height=160 if small else 250,
     )
-    spec = charts.panels(inner, "panel", order if any(order) else [], columns=4 if small else 3)
+    spec = charts.panels(inner, "_panel", order if any(order) else [], columns=4 if small else 3)
     return spec | ({"params": [{"name": "dose_labels", "value": axis.labels}]} if isinstance(axis, _NameAxis) else {})
 
 
@@ -170,7 +171,7 @@ def _by_experiment(points: list[Row]) -> Spec:
     field, title = "experiment", "Experiment"
     if len(charts.distinct(points, field)) > _MOST_EXPERIMENTS:
         field, title = "_turn", "Experiment (per panel)"
-        for panel in grouped(points, "panel").values():
+        for panel in grouped(points, "_panel").values():
             turns = {name: f"{turn}" for turn, name in enumerate(sorted(charts.distinct(panel, "experiment")), 1)}
             for point in panel:
                 point[field] = turns[point["experiment"]]

@@ -138,7 +138,7 @@ async function showBlocks(container, blocks, pageTitle, unexplained) {
     const figure = block.type === "Choice" ? Object.values(block.figures)[0] : (block.figure ?? block);
     if (figure.type === "Figure") {
       const titles = JSON.stringify(figure.spec).match(/"title":("[^"]*"|\[[^\]]*\])/g) ?? [];
-      const names = [figure.columns.panel, figure.columns.measurement].flat();
+      const names = [figure.columns._panel, figure.columns.measurement].flat();
       element.append(termsElement([figure.title, figure.caption, ...titles, ...new Set(names)].join(" "), unexplained));
     } else if (block.type === "TextTable") {
       element.append(termsElement([block.title, block.caption, ...block.header.filter((_, column) => block.rows.some((row) => row[column])), ...block.rows.slice(0, 20).flat().map(textOf)].join(" "), unexplained));

@@ -20,7 +20,7 @@ function csvOf(columns) {
 
 function showTip(event, datum) {
   const tip = byId("tip");
-  const hidden = (name) => name[0] === "_" || ["part", "panel"].includes(name) || /_(start|end|index)$/.test(name);
+  const hidden = (name) => name[0] === "_" || name === "part" || /_(start|end|index)$/.test(name);
   const facts = Object.entries(datum ?? {}).filter(
     ([name, value]) => !hidden(name) && ["string", "number"].includes(typeof value),
   );
