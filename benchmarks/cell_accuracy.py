@@ -83,11 +83,11 @@ def negative_splits(data: Path, treated: int, *, every: int = 1) -> Iterator[pd.
             yield plate.assign(role=role, treatment=role)
 
 
-def calibration() -> None:
+def calibration(runs: int = 150) -> None:
     """False positives."""
     for control_wells, wells in ((12, 1), (12, 3), (12, 6), (3, 1), (3, 3), (4, 6), (2, 2), (1, 1)):
-        rate = share_significant(plates([controls(control_wells), Condition("drug", wells)], 400, ROUGH))
-        print(f"No effect, {wells} against {control_wells} wells: p < 0.05 in {rate:.1%} (at most 7%)", flush=True)
+        rate = share_significant(plates([controls(control_wells), Condition("drug", wells)], runs, ROUGH))
+        print(f"No effect, {wells} against {control_wells} wells: p < 0.05 in {rate:.1%} of {runs} (5%)", flush=True)
 
 
 def power() -> None:

@@ -17,6 +17,8 @@ Row = dict[str, Any]
 
 _KEY = ["treatment", "group"]
 _MOST_QUOTED = 3
+_NEAR_MISS = 0.2
+"""Beyond this q, a treatment's largest change is chance, and its summary gives the size or count instead."""
 _AMOUNTS_COUNT = 3
 _RATIO_OF_ONE_SD = 0.03
 """Ranks a measurement that has no true zero, and so no ratio, among those that have."""
@@ -84,7 +86,8 @@ def _describe(test: Row, conditions: list[Row], changes: list[Row], fits: list[R
     condition = _to_describe(at_time, {change["position"] for change in changes}, test["hit"])
     own = [change for change in changes if change["position"] == condition["position"]]
     clearest = [change for change in own if change["readout"] == condition["readout"]]
-    quoted = _largest(own) or clearest if test["hit"] else (_largest(own) or _amounts(own) or clearest or own)[:1]
+    clear = _largest(own) if test["q_value"] <= _NEAR_MISS else []
+    quoted = (clear or clearest) if test["hit"] else (clear or _amounts(own) or clearest or own)[:1]
     fit = _potency(quoted, fits) if test["hit"] or untested else None
     lead = next((row for row in [*quoted, *own] if fit is None or row["readout"] == fit["fitted_readout"]), None)
     lead = lead or next(iter(quoted), None)
