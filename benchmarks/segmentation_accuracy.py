@@ -15,10 +15,10 @@ from screening_assets.segmentation.labelled import find_examples
 from screening_assets.segmentation.training import TrainingOptions, train_model
 
 _BUNDLED = (
-    ("spheroid", "organoid_id", "dice", 0.80),
+    ("spheroid", "organoid_id", "dice", 0.87),
     ("cell", "usiigaci/test", "f1", 0.75),
     ("cell", "bbbc030/test", "f1", 0.90),
-    ("cell", "livecell", "f1", 0.50),
+    ("cell", "livecell", "f1", 0.70),
 )
 _TRAINED = {
     "spheroid": ("spheroid", "organoid_id", "small", "Dice 0.87"),

@@ -9,7 +9,8 @@ from screening_assets.segmentation.scaling import paint_over
 
 _SHORTEST_PX = 19
 _FEWEST_STROKES = 5
-_MOST_INK = 0.15
+_MOST_INK, _MOST_TEXT = 0.15, 0.04
+"""As shares of the image. More than this is the specimen."""
 _MARGIN_PX = 6
 
 _Box = tuple[int, int, int, int]
@@ -23,7 +24,7 @@ def without_captions(image: np.ndarray) -> np.ndarray:
     for ink in cv2.minMaxLoc(image)[:2]:
         # Thin, smoothed strokes get only part of the way from the background to the ink.
         solid, faint = (_within(image, ink, share * abs(ink - median)) for share in (0.12, 0.6))
-        if ink == median or cv2.countNonZero(solid) > _MOST_INK * image.size:
+        if ink == median or not _FEWEST_STROKES <= cv2.countNonZero(solid) <= _MOST_INK * image.size:
             continue
         for line in (line for marked in (faint, solid) for line in _lines_of_text(marked)):
             around = _around(line, 2 + line[3] // 3)
@@ -31,7 +32,7 @@ def without_captions(image: np.ndarray) -> np.ndarray:
             if len(rest) and abs(strokes.mean() - np.median(rest)) > 0.45 * abs(ink - median):
                 covered[around] |= faint[around]
                 boxes.append(line)
-        for bar in list(_bars(solid, faint)):
+        for bar in dict.fromkeys(_bars(solid, faint)):
             covered[_around(bar, 0)], faint[_around(bar, 1)] = 1, 0
             boxes.append(bar)
             for letter in _letters_beside(bar, faint, solid):
@@ -64,18 +65,29 @@ def _level_runs(marked: np.ndarray, height_px: int) -> list[np.ndarray]:
 
 def _row(marked: np.ndarray, y: int, box: _Box) -> float:
     """The marked share of one row, along a box."""
-    return float(marked[y, box[0] : box[0] + box[2]].mean()) if 0 <= y < len(marked) else 0.0
+    return float(marked[min(max(y, 0), len(marked) - 1), box[0] : box[0] + box[2]].mean())
 
 
 def _bars(solid: np.ndarray, faint: np.ndarray) -> Iterator[_Box]:
     """Exact rectangles of ink, with any text on them, that end more abruptly than a lens allows."""
-    for outline in _level_runs(solid, 1):
-        left, top, width, height = box = cv2.boundingRect(outline)
-        bottom = top + height - 1
-        is_rectangle = cv2.contourArea(outline) >= 0.97 * (width - 1) * (height - 1) and (height > 1 or width > 40)
-        ends = faint[top : top + height, [max(left - 3, 0), min(left + width + 2, faint.shape[1] - 1)]].mean(axis=0)
+    if not (runs := _level_runs(solid, 1)):
+        return
+    # Text can cut the box that it is on into several runs.
+    for outline in (*runs, *cv2.findContours(solid, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]):
+        left, top, width, height = cv2.boundingRect(outline)
+        if width < _SHORTEST_PX:
+            continue
+        # Text may also stand on the bar itself.
+        full = top + np.flatnonzero(solid[top : top + height, left : left + width].mean(axis=1) > 0.88)
+        if not len(full) or (len(full) == 1 and width <= 40):
+            continue
+        top, bottom = int(full[0]), int(full[-1])
+        box = left, top, width, bottom - top + 1
+        ends = faint[top : bottom + 1, [max(left - 3, 0), min(left + width + 2, faint.shape[1] - 1)]].mean(axis=0)
         sides = [(_row(solid, y + way, box), _row(faint, y + 2 * way, box)) for y, way in ((top, -1), (bottom, 1))]
-        if is_rectangle and ends.min() < 0.3 and any(next_to < 0.03 and beyond < 0.3 for next_to, beyond in sides):
+        # A spheroid that is pressed against a wall has one straight side too.
+        is_flat_side = len(full) < 0.3 * height and max(next_to for next_to, _ in sides) > 0.75
+        if ends.min() < 0.3 and not is_flat_side and any(next_to < 0.03 and beyond < 0.3 for next_to, beyond in sides):
             yield box
 
 
@@ -95,7 +107,7 @@ def _letters_beside(bar: _Box, faint: np.ndarray, solid: np.ndarray) -> Iterator
 
 def _lines_of_text(marked: np.ndarray) -> Iterator[_Box]:
     """Rows of many separate strokes that stand on one level line, with clear space under it."""
-    if not _SHORTEST_PX <= cv2.countNonZero(marked) <= _MOST_INK * marked.size:
+    if not _SHORTEST_PX <= cv2.countNonZero(marked) <= _MOST_TEXT * marked.size:
         return
     gap = max(11, max(marked.shape) // 50) | 1
     for outline in _level_runs(cv2.morphologyEx(marked, cv2.MORPH_CLOSE, np.ones((1, gap), np.uint8)), 3):
@@ -109,7 +121,7 @@ def _lines_of_text(marked: np.ndarray) -> Iterator[_Box]:
             continue
         letters = marked[top : top + height, left : left + width]
         strokes = np.count_nonzero(letters[:, 1:] > letters[:, :-1], axis=1)
-        if np.median(strokes) < max(_FEWEST_STROKES, 0.5 * width / max(height, 8)):
+        if np.sort(strokes)[height // 2] < max(_FEWEST_STROKES, 0.5 * width / max(height, 8)):
             continue
         # Nearly every letter reaches down to the line, and next to none beyond it.
         rows = letters.mean(axis=1)

@@ -28,7 +28,7 @@ def pretrain(
     """Train the small network on simulated images, and write it to OUT."""
     examples = [example for folder in labelled or [] for example in find_examples(folder)]
     training, held = hold_out(examples, 0.08, np.random.default_rng(0)) if examples else ([], [])
-    share = 0.65 if examples else 1.0
+    share = 0.45 if examples else 1.0
     stage = {"steps": steps, "rate": rate, "seed": seed, "simulated_share": share}
     data = {
         "simulator": f"screening_assets.simulate.{assay}_images",
@@ -44,7 +44,7 @@ def pretrain(
 
         weights = model.read_weights(start) if start else {}
         recipe = small_recipe(
-            assay, training, held, start=weights, steps=steps, rate=rate, simulated_share=share, distortion=0.7
+            assay, training, held, start=weights, steps=steps, rate=rate, simulated_share=share, distortion=0.5
         )
         checkpoint, identity = out / model.CHECKPOINT_FILE, repr((card, earlier, stage, minutes))
         with progress_bar() as progress:

@@ -114,7 +114,9 @@ def _settle(image: np.ndarray, scale: float) -> Generator[np.ndarray, np.ndarray
         else:
             best, wanted = look, working_scale(image.shape, look.diameters)
         sightings += best is not None
-        if len(tried) == _PASSES or sightings == _SIGHTINGS or 0.72 < wanted / scale < 1.3:
+        # The closer the look, the more a further one costs and the less it adds.
+        slack = 1.5 if scale * max(image.shape) > 1.5 * _LEAST_SIDE_PX else 1.3
+        if len(tried) == _PASSES or sightings == _SIGHTINGS or 0.72 < wanted / scale < slack:
             return best
         scale = scaling.on_ladder(wanted)
 
@@ -127,8 +129,10 @@ def _with_large_objects(look: _Look, farther: _Look) -> _Look:
     size = look.labels.shape[::-1]
     weight = cv2.resize(cv2.erode(large.astype(np.float32), np.ones((3, 3), np.uint8)), size) / 2
     output = look.output.copy()
+    blended = weight > 0
     for channels, logit in ((np.s_[4:], farther.output[..., 4:].mean(axis=-1)), (np.s_[:1], farther.output[..., CORE])):
-        output[..., channels] += weight[..., None] * (cv2.resize(logit, size)[..., None] - output[..., channels])
+        own = output[blended, channels]
+        output[blended, channels] = own + weight[blended, None] * (cv2.resize(logit, size)[blended, None] - own)
     return _read(output, look.scale)
 
 
