@@ -18,7 +18,7 @@ from screening_assets.planning.requests import entry_of
 
 TURN_S = 30
 """After this long with the GPU, a plate lets those that wait for it go first."""
-_MOST_PICTURES = 24
+_MOST_PICTURES = 12
 
 
 class StepWork:

@@ -3,7 +3,7 @@
 import time
 import uuid
 import warnings
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 
 import dagster as dg
@@ -17,8 +17,9 @@ from screening_assets.defs.events import EventLog
 from screening_assets.defs.history import open_instance, recover
 from screening_assets.defs.names import Names
 from screening_assets.defs.resources import SESSION
+from screening_assets.planning.asset import Recipe
 from screening_assets.planning.cluster import Cluster
-from screening_assets.planning.planner import Planner
+from screening_assets.planning.planner import Node, Planner
 from screening_assets.planning.requests import Request, plate_requests, pooled_requests
 from screening_assets.planning.selection import Selection
 from screening_assets.planning.session import Listener, Session, open_session
@@ -42,15 +43,23 @@ def update(root: Path, selection: Selection, listener: Listener) -> Session:
         if selection.force:
             selection.apply_force(session.planner)
         tried: dict[tuple[str, str], str | None] = {}
+        analysed: set[str] = set()
+
+        def misreported(recipe: Recipe) -> list[Node]:
+            # An analysis corrects its assay's colours as it goes.
+            return [] if recipe.assay in analysed else log.misreported(planner, recipe)
+
         while tried or not EventLog(instance, names).agrees(session.planner):
             planner, log = session.planner, EventLog(instance, names)
             log.sync_partitions(planner)
-            found = plate_requests(planner) or pooled_requests(planner, partial(log.misreported, planner))
+            found = plate_requests(planner) or pooled_requests(planner, misreported)
             if not (requests := [r for r in found if (r.name, r.work) not in tried]):
-                log.agrees(planner, now=not found)
+                log.agrees(planner, now=not (found or any(tried.values())))
                 break
             for request in requests:
                 tried[request.name, request.work] = _execute(session, instance, names, request)
+                if assay := request.nodes[0].recipe.assay:
+                    (analysed.discard if request.plates else analysed.add)(assay)
     for (name, _), fault in tried.items():
         if fault:
             raise OSError(f"The run {name} broke off. {fault} Run again: finished work is kept.")
