@@ -43,15 +43,6 @@ class EventLog:
                     for key in known - wanted:
                         self.instance.delete_dynamic_partition(name, key)
 
-    def agrees(self, planner: Planner, *, now: bool = False) -> bool:
-        """Whether neither the study nor the log has changed since they were found to agree, which may be `now`."""
-        states = [(n.recipe.path, n.key, n.state, n.record and n.record.digest) for n in planner.all_nodes()]
-        both = fingerprint([self.instance.event_log_storage.get_maximum_record_id(), states])
-        mark = {f"{self.names.location}/agreed": both}
-        if now:
-            self.instance.run_storage.set_cursor_values(mark)
-        return self.instance.run_storage.get_cursor_values(set(mark)) == mark
-
     def misreported(self, planner: Planner, recipe: Recipe) -> list[Node]:
         """The partitions that are current but not green and synced, failed but not red, or blocked but green."""
         nodes = [node for node in planner.nodes(recipe) if not node.pending]

@@ -72,6 +72,7 @@ def serve_study(root: Path, *, host: str, port: int, allow_launch: bool, say: Ca
             if turn.is_locked and watched != (watched := servers.survey("server")):
                 daemon.close()
                 workspace = _workspace(home / "all.yaml", servers.folder, watched)
+                # Dagster's `dagster-daemon` command has no public module to run it by.
                 children["daemon"] = daemon.enter_context(start("dagster._daemon", "run", *workspace))
             if mistake != (mistake := _mistake(root)):
                 say(mistake or "study.toml is in order again.")

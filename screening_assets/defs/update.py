@@ -1,30 +1,24 @@
-"""`screening run`: the runs that the sensor would ask for, carried out one after another in this process."""
+"""`screening run`: bringing a study, or the part of it that was asked for, up to date."""
 
 import time
-import uuid
-import warnings
-from functools import lru_cache
+from contextlib import suppress
 from pathlib import Path
 
-import dagster as dg
-
-# The UI can re-execute only a run that names its code location, and `execute_in_process` has no way to name one.
-from dagster._core.remote_origin import RegisteredCodeLocationOrigin, RemoteJobOrigin, RemoteRepositoryOrigin
-
+from screening_assets import atomic
 from screening_assets.assays.registry import open_study
-from screening_assets.defs.automation import asset_definitions, run_request
-from screening_assets.defs.events import EventLog
-from screening_assets.defs.history import open_instance, recover
-from screening_assets.defs.names import Names
-from screening_assets.defs.resources import SESSION
-from screening_assets.planning.asset import Recipe
 from screening_assets.planning.cluster import Cluster
-from screening_assets.planning.planner import Node, Planner
-from screening_assets.planning.requests import Request, plate_requests, pooled_requests
+from screening_assets.planning.planner import Planner
 from screening_assets.planning.selection import Selection
 from screening_assets.planning.session import Listener, Session, open_session
+from screening_assets.study.records import fingerprint
 
-_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+_HISTORY = (
+    "dagster.yaml",
+    "history/runs.db",
+    "history/runs.db-wal",
+    "history/runs/index.db",
+    "history/runs/index.db-wal",
+)
 
 
 def update(root: Path, selection: Selection, listener: Listener) -> Session:
@@ -34,67 +28,29 @@ def update(root: Path, selection: Selection, listener: Listener) -> Session:
     def plan() -> Planner:
         return selection.restrict(Planner(open_study(root), retry_before=start, retry_all=selection.retry_failed))
 
-    with open_session(root, plan, listener) as session, open_instance(session.study) as (instance, names, _):
-        recover(instance, root)
+    with open_session(root, plan, listener) as session:
         if selection.treatments:
             for node in session.due(lambda p: [n for a in p.study.assays for n in p.unread_maps(a)], listener.waiting):
                 session.compute(node, Cluster(), ("cpu", 1))
             selection.restrict(session.planner)
         if selection.force:
             selection.apply_force(session.planner)
-        tried: dict[tuple[str, str], str | None] = {}
-        analysed: set[str] = set()
+        agreed = session.study.dagster_home / "agreed"
+        if not (agreed.exists() and agreed.read_bytes() == _state(session.planner)):
+            # Importing Dagster would be half of a run that has nothing to do.
+            from screening_assets.defs.in_process import carry_out
 
-        def misreported(recipe: Recipe) -> list[Node]:
-            # An analysis corrects its assay's colours as it goes.
-            return [] if recipe.assay in analysed else log.misreported(planner, recipe)
-
-        while tried or not EventLog(instance, names).agrees(session.planner):
-            planner, log = session.planner, EventLog(instance, names)
-            log.sync_partitions(planner)
-            found = plate_requests(planner) or pooled_requests(planner, misreported)
-            if not (requests := [r for r in found if (r.name, r.work) not in tried]):
-                log.agrees(planner, now=not (found or any(tried.values())))
-                break
-            for request in requests:
-                tried[request.name, request.work] = _execute(session, instance, names, request)
-                if assay := request.nodes[0].recipe.assay:
-                    (analysed.discard if request.plates else analysed.add)(assay)
-    for (name, _), fault in tried.items():
-        if fault:
-            raise OSError(f"The run {name} broke off. {fault} Run again: finished work is kept.")
+            if carry_out(session) and session.is_alone() and (state := _state(session.planner)):
+                atomic.write_bytes(agreed, state)
     return session
 
 
-@lru_cache(maxsize=1)
-def _definitions(root: Path, names: Names) -> dg.Definitions:
-    return asset_definitions(root, names, {})
-
-
-def _execute(session: Session, instance: dg.DagsterInstance, names: Names, request: Request) -> str | None:
-    """Gives what went wrong with the run itself, if anything did. A partition that fails is no such thing."""
-    asked, run_id = run_request(session.planner, request, names), str(uuid.uuid4())
-    job = _definitions(session.study.root, names).resolve_job_def(request.job)
-    token = SESSION.set(session)
-    try:
-        with session.locks.alive(run_id, "run"), warnings.catch_warnings():
-            # In a notebook, Dagster cannot close its own unused event loop inside the running one.
-            warnings.filterwarnings("ignore", "coroutine 'BaseEventLoop.shutdown_asyncgens'", RuntimeWarning)
-            result = job.execute_in_process(
-                _QUIET,
-                instance,
-                asked.partition_key,
-                raise_on_error=False,
-                asset_selection=asked.asset_selection,
-                run_id=run_id,
-                tags={**asked.tags, "screening/command": "screening run"},
-            )
-    finally:
-        SESSION.reset(token)
-    repository = RemoteRepositoryOrigin(RegisteredCodeLocationOrigin(names.location), "__repository__")
-    instance.run_storage.replace_job_origin(result.dagster_run, RemoteJobOrigin(repository, request.job))
-    errors = [error for event in result.get_step_failure_events() if (error := event.step_failure_data.error)]
-    if any("Interrupt" in str(error.cls_name) for error in errors):
-        raise KeyboardInterrupt
-    unexpected = [(error.cause or error).message.strip() for error in errors if error.cls_name != "Failure"]
-    return None if result.success or (errors and not unexpected) else next(iter(unexpected), "It did not start.")
+def _state(planner: Planner) -> bytes | None:
+    """A hash of the results and of the history's files. None if the history is elsewhere."""
+    paths = [planner.study.dagster_home / name for name in _HISTORY]
+    history = []
+    for path in paths:
+        with suppress(FileNotFoundError):
+            history.append((path.name, (stat := path.stat()).st_size, stat.st_mtime_ns))
+    results = [(n.recipe.path, n.key, n.state, n.record and n.record.digest) for n in planner.all_nodes()]
+    return fingerprint([history, results]).encode() if len(history) > 1 else None
