@@ -80,7 +80,7 @@ class Copies:
             records = [plate.record(asset) for asset in ("files", "plate_map", self._assay.items.asset)]
             if all(records) and not plate.excluded:
                 plates.append(plate)
-                digest = "".join(record.digest for record in (*records, plate.record("masks")) if record)
+                digest = "".join(record.digest + record.stamp for record in (*records, plate.record("masks")) if record)
                 if self._contents.get(plate.key, ("",))[0] != digest:
                     described = self._describe(plate)
                     # What could not be read is tried again.
@@ -122,7 +122,9 @@ class Copies:
         if not sources["status"].isin(["ok", COPY, RENAMED]).any():
             return _SCHEMA.empty_table()
         if is_table:
-            rows = table_contents(assay.items, items).assign(archived=files["archived"].any(), pixels=np.uint64(0))
+            # Rows whose table has been replaced, but not read yet, are no longer in the inbox either.
+            has_left = files["archived"].any() or plate.is_behind(plate.record(assay.items.asset))
+            rows = table_contents(assay.items, items).assign(archived=has_left, pixels=np.uint64(0))
         else:
             masks = next((table for table in assay.tables if table.name == "masks"), None)
             pictures = masks and store.try_read(masks, plate.key, ["pixel_hash", WORK_KEY])
@@ -130,6 +132,11 @@ class Copies:
         rows = sources.join(rows, on="source", how="inner")
         rows["unique"] = ~rows["content"].duplicated(keep=False)
         place = rows[["well", "time_h"]].astype({"well": str})
+        if not (files["part"] != "masks").any():
+            elsewhere = place.assign(content=rows["content"])[rows["telling"]].drop_duplicates()["content"]
+            if elsewhere[elsewhere.duplicated()].nunique() >= _FEWEST_ALIKE:
+                # Masks that recur from well to well are so plain that their being alike tells nothing.
+                rows["unique"], rows["telling"] = rows["telling"], False
         nth = place.assign(content=rows["content"]).groupby(["well", "time_h", "content"], dropna=False).cumcount()
         rows["place"] = hash_pandas_object(place.assign(nth=nth), index=False)
         if is_table:
@@ -173,7 +180,8 @@ def _file_contents(
     pixels = {} if known is None else {key[:CONTENT_DIGITS]: int(text, 16) for text, key in known.to_numpy()}
     rows["pixels"] = np.array([pixels.get(start, 0) for start in starts], np.uint64)
     rows["telling"] = first.index.isin(items.loc[items["status"] == "ok", "source"]) | (not can_be_blank)
-    rows["archived"] = ~first.index.isin(files.index[~files["archived"].astype(bool)])
+    is_same = hashes.str[:CONTENT_DIGITS].to_numpy() == np.array(starts, object)
+    rows["archived"] = ~(is_same & first.index.isin(files.index[~files["archived"].astype(bool)]))
     return rows[np.array(starts, object) != ""]
 
 

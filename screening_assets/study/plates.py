@@ -158,20 +158,18 @@ class Plate:
             kept = method if record.method is None else record.method
             return Prospect(bool(self.held and old), kept, record.stamp, outdated)
         # After a kill, the stored rows may have yet to follow files that were renamed before they left.
-        can_catch_up = (
-            inputs is not None and self._is_behind(record) and not (old or self.held or self.entry == "table")
-        )
+        can_catch_up = inputs is not None and self.is_behind(record) and not (old or self.held or self.entry == "table")
         return Prospect(bool(self.closed or outdated) and not can_catch_up, method, stamp, outdated)
 
-    def _is_behind(self, record: Record) -> bool:
+    def is_behind(self, record: Record | None) -> bool:
         """Whether a result is known to be of other files than the inventory lists."""
-        return record.stamp.startswith(CONTENTS) and record.stamp != self.note("files", "contents")
+        return bool(record and record.stamp.startswith(CONTENTS) and record.stamp != self.note("files", "contents"))
 
     def is_usable(self, asset: str) -> bool:
         """Whether a stored result can stand. A map must be whole, and a table's rows and map must be of one file."""
         record, mapped = self.record(asset), self.record("plate_map")
         if record and mapped and self.entry == "table" and asset == self.study.assays[self.assay].items.asset:
-            return self._is_behind(record) == self._is_behind(mapped)
+            return self.is_behind(record) == self.is_behind(mapped)
         return bool(record and (record.fingerprint or asset != "plate_map"))
 
 

@@ -178,3 +178,23 @@ def test_a_plate_exported_again_in_another_format_counts_once(lab, is_archived):
         shutil.rmtree(plate)
     lab.run()
     assert (plates(lab), lab.areas()) == ({"P1 as TIFF" if is_archived else "P1"}, areas())
+
+
+def test_masks_so_plain_that_they_recur_are_copies_only_in_a_copied_plate(lab):
+    for name in ("P1", "P1 - Copy"):
+        plate = add_plate(lab, name)
+        for number, well in enumerate(WELLS):
+            put(plate / f"masks/{well}.png", mask_of(1 + number % 3))
+    lab.run()
+    assert (plates(lab), lab.areas()) == ({"P1"}, sorted(areas(count=3) * 2))
+
+
+def test_a_deleted_copy_that_left_its_notes_behind_claims_nothing(lab):
+    original, copy = (add_plate(lab, name, entry="table") for name in ("P1", "P2"))
+    lab.run()
+    shutil.rmtree(copy)
+    lab.run()
+    put(copy / "notes.txt", "Deleted, as it was a copy.\nSee P1.\n")
+    shutil.rmtree(original)
+    lab.run(failing=None)
+    assert (plates(lab), lab.areas()) == ({"P1"}, areas())
