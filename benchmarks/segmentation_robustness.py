@@ -45,7 +45,7 @@ def _failures(data: Path, sets: tuple[str, ...]) -> None:
         views = [find_view(example.read()[0]) for example in find_examples(data / name)]
         missed = [is_missed(view, np.zeros(view.image.shape, np.int32), name.partition("/")[0]) for view in views]
         print(f"{name}, with nothing outlined: {sum(missed)} of {len(missed)} are not_outlined (95%)")
-    views = [find_view(empty_well(np.random.default_rng([1, seed]))) for seed in range(_EMPTY_WELLS)]
+    views = [find_view(empty_well(np.random.default_rng([2, seed]))) for seed in range(_EMPTY_WELLS)]
     for assay in dict.fromkeys(name.partition("/")[0] for name in sets):
         found = list(Segmenter(bundled_model(assay)).segment_views(views))
         outlined = sum(bool(labels.any()) for labels in found)

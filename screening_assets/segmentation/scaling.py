@@ -26,13 +26,17 @@ def clean(image: np.ndarray) -> np.ndarray:
 
 
 def _is_noise(image: np.ndarray) -> bool:
-    """Whether 4×4 blocks differ no more than they would if every pixel were independent of its neighbours."""
+    """Whether 4×4 blocks differ no more than they would in noise of one strength throughout."""
     rows, columns = image.shape[0] // 4, image.shape[1] // 4
     if rows * columns < 100:
         return False
     blocks = resize(image[: 4 * rows, : 4 * columns], (rows, columns))
     expected_sd = cv2.meanStdDev(image)[1].item() / 4
-    return bool(blocks.std() < 1.1 * expected_sd and abs(blocks - blocks.mean()).max() < 8 * expected_sd)
+    if blocks.std() >= 1.1 * expected_sd or abs(blocks - blocks.mean()).max() >= 8 * expected_sd:
+        return False
+    # Small cells in a flattened image average out as noise does, but unlike noise they are stronger in some places.
+    energy = resize(np.square(image - image.mean()), (-(-rows // 4), -(-columns // 4)))
+    return bool(energy.std() < 0.35 * energy.mean())
 
 
 def resize(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

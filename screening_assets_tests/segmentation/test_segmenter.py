@@ -16,6 +16,7 @@ from screening_assets.segmentation.labelled import find_examples
 from screening_assets.segmentation.model import WEIGHTS_FILE, read_weights, write_weights
 from screening_assets.segmentation.onnx_runner import OnnxRunner
 from screening_assets.segmentation.overlay import draw_overlay
+from screening_assets.segmentation.scaling import clean
 from screening_assets.segmentation.tiling import run_tiled
 from screening_assets.simulate.spheroid_images import Look, render_spheroids
 from screening_assets_tests.segmentation.scenes import ASSAYS, cells, sample, segmenter, spheroid
@@ -102,6 +103,11 @@ def test_frames_with_nothing_in_them_give_no_objects(assay):
         "sliver": noise[:2],
     }
     assert [name for name, frame in frames.items() if segmenter(assay).segment(frame).any()] == []
+
+
+def test_fine_detail_that_averages_out_is_not_taken_for_noise():
+    detail = np.random.default_rng(0).normal(size=(320, 320)) * np.where(cells()[1], 1, 0.1)
+    assert clean(detail.astype(np.float32)).any()
 
 
 @pytest.mark.parametrize("assay", ASSAYS)
