@@ -97,7 +97,7 @@ def test_odd_plates_do_not_disturb_a_good_one(study):
     hits = hits_of(study)
     assert hits.hit[strong.treatment]
     assert "distance ↑" in hits.moved[strong.treatment]
-    assert (hits.readout["C"], hits.p_value["C"]) == ("cell_count", 1)
+    assert (hits.hit["C"], hits.p_value["C"]) == (False, 1)
     assert "9 cells" in study.table("cell_focused_pds").query("treatment == 'D'").reason.iloc[0]
     assert not study.table("cell_quality").set_index(["plate", "check"]).passed["few cells", "objects_per_well"]
 
