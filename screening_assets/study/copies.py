@@ -96,8 +96,8 @@ class Copies:
             return {}
         frame = to_frame(rows).assign(plate=plate_of, content=content)
         found: dict[str, dict[str, Copy]] = defaultdict(dict)
-        for plate, source, copy in _find_copies(frame, [plate.name for plate in plates]):
-            found[plates[plate].key][source] = copy
+        for at, source, copy in _find_copies(frame, [plate.name for plate in plates]):
+            found[plates[at].key][source] = copy
         return dict(found)
 
     def save(self) -> None:

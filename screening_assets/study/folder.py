@@ -4,10 +4,10 @@ import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Self
 
 from screening_assets.errors import InputError, UsageError
-from screening_assets.ingest.listing import MAP_SUFFIXES, Listing, list_plate
+from screening_assets.ingest.listing import MAP_SUFFIXES, Kind, Listing, list_plate
 from screening_assets.study.assay import Assay, Catalog
 from screening_assets.study.keys import slug
 from screening_assets.study.settings import Settings, load_settings
@@ -27,7 +27,7 @@ class PlateFolder:
     assay: str
     name: str
     path: Path
-    raw: Literal["images", "curves"]
+    raw: Kind
     twin: Path | None = None
     """Another folder of the same name, which makes both unusable."""
 

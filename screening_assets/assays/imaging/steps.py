@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -95,11 +96,8 @@ def outline_plate(step: Step) -> Output:
         )
         stem = stems[source] = f"{re.sub(r'[^A-Za-z0-9_-]+', '_', PurePosixPath(source).stem)[:80]}-{key[:12]}"
         files = (None if mask == source else folder / source, folder / mask if mask else None)
-        outputs = {"mask": step.folder / f"{stem}.png", "overlay": step.folder / f"{stem}.jpg"}
-        jobs[source] = (
-            key,
-            ImageJob(source, *files, channel, corrected_masks=correction.paths if correction else (), **outputs),
-        )
+        job = ImageJob(source, *files, channel, mask=step.folder / f"{stem}.png", overlay=step.folder / f"{stem}.jpg")
+        jobs[source] = key, replace(job, corrected_masks=correction.paths) if correction else job
     there = step.study.store.sound_files(step.node.recipe.partition(step.node.key))
 
     def intact(rows: pa.Table) -> pa.Table:
