@@ -136,15 +136,16 @@ def define_jobs(graph: Graph, names: Names, resources: dict[str, Any]) -> list[A
     """For each assay, jobs for plates, for a treatment and for the analysis; the report's; and one for all."""
     updates = {recipe: _define_update(graph, recipe) for recipe in graph.order}
     tags = {STUDY_TAG: names.location}
-    common: dict[str, Any] = {"executor_def": dg.in_process_executor, "run_tags": tags}
 
     def of_assets(name: str, assay: str, scope: str, text: str) -> Any:
         selection = [names.key(recipe) for recipe in graph.order if (recipe.assay, recipe.scope) == (assay, scope)]
-        return dg.define_asset_job(name, selection, description=text, **common)
+        return dg.define_asset_job(
+            name, selection, description=text, executor_def=dg.in_process_executor, run_tags=tags
+        )
 
     def of_updates(name: str, ops: list[dg.OpDefinition], text: str, **more: str) -> dg.JobDefinition:
         steps = dg.GraphDefinition(name=name, node_defs=ops, description=text)
-        return steps.to_job(resource_defs=resources, **common | {"run_tags": tags | more})
+        return steps.to_job(resource_defs=resources, executor_def=dg.in_process_executor, run_tags=tags | more)
 
     everything = "Brings the whole study up to date in one run, with the plates that have settled."
     jobs = [

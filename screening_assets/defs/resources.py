@@ -51,7 +51,7 @@ class StoreResource(dg.ConfigurableResource):
     """The study: its inboxes, settings and results."""
 
     path: str = Field(description="The study folder.")
-    prefix: str = Field("", description="Of its asset keys and partitions, on an instance with other studies.")
+    prefix: str = Field(default="", description="Of its asset keys and partitions, on an instance with other studies.")
     _until_end: ExitStack = PrivateAttr()
 
     @contextmanager
@@ -114,7 +114,7 @@ class SegmentationResource(dg.ConfigurableResource):
     """How the networks run. By default, as study.toml says."""
 
     device: str | None = None
-    batch_size: int | None = Field(None, ge=1)
+    batch_size: int | None = Field(default=None, ge=1)
 
     def options(self, settings: ComputeSettings) -> tuple[str, int]:
         """The device and the batch size."""

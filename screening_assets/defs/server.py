@@ -64,7 +64,8 @@ def serve_study(root: Path, *, host: str, port: int, allow_launch: bool, say: Ca
 
         # An instance can have only one daemon. The server that has the lock runs it, for all studies that are served.
         stack.callback((turn := FileLock(servers.folder / ".daemon", timeout=0)).release, force=True)
-        daemon, watched, mistake = stack.enter_context(ExitStack()), [], ""
+        daemon, mistake = stack.enter_context(ExitStack()), ""
+        watched: list[str] = []
         stack.enter_context(servers.alive(names.location, "server"))
         while True:
             with suppress(Timeout):
@@ -81,7 +82,8 @@ def serve_study(root: Path, *, host: str, port: int, allow_launch: bool, say: Ca
 
 def _meeting_place(instance: dg.DagsterInstance) -> Path:
     """A folder that this user's servers of one instance share."""
-    folder = Path(tempfile.gettempdir()) / f"screening-{os.getuid()}-{instance.run_storage.get_run_storage_id()[:8]}"
+    identity = instance.run_storage.get_run_storage_id()  # type: ignore[attr-defined]  # Every SQL storage has one.
+    folder = Path(tempfile.gettempdir()) / f"screening-{os.getuid()}-{identity[:8]}"
     folder.mkdir(mode=0o700, exist_ok=True)
     if folder.lstat().st_uid != os.getuid():
         raise UsageError(f"{folder} belongs to another user. Have it deleted, or set TMPDIR.")

@@ -72,7 +72,7 @@ def plate_requests(planner: Planner, busy: Collection[str] = ()) -> list[Request
 
 def pooled_requests(planner: Planner, misreported: Callable[[Recipe], list[Node]]) -> list[Request]:
     """The analyses or, once they are done, the report. A run is also needed to correct what is `misreported`."""
-    requests = []
+    requests: list[Request] = []
     for assay in (*planner.study.assays, ""):
         recipes = [recipe for recipe in planner.graph.order if recipe.assay == assay]
         due = [node for recipe in recipes for node in planner.nodes(recipe) if node.state == "due"]
