@@ -71,6 +71,6 @@ def reconcile(planner: Planner) -> None:
             withheld[recipe.path] = hidden
     store.write_left_out(left_out(planner), withheld)
     set_aside_damaged(store)
-    store.verifier.finish()
+    store.finish()
     for contents in planner.contents.values():
         contents.save()

@@ -354,7 +354,7 @@ def _as_stored(node: Node, plate: Plate, failure: Failure | None) -> Node:
 
 def _digest(parent: Node, own: Record | None) -> str:
     """Whether a file is in the inbox matters only to a result that lacks it. What it holds is in the stamp."""
-    is_ignored = parent.recipe.name == "files" and not (own and own.lost)
+    is_ignored = parent.recipe.name == "files" and not (own and (own.lost or own.makeshift))
     return parent.record.digest if parent.record and not is_ignored else ""
 
 

@@ -15,6 +15,8 @@ WORK_KEY = "work_key"
 It holds the start of the file's own hash, a colon, and a hash of all else that the rows came from.
 """
 CONTENT_DIGITS = 16
+MAKESHIFT = "?"
+"""Ends the work key of rows that stand in only until their file is back, and are never reused."""
 TYPES = {"text": pa.string(), "int": pa.int64(), "float": pa.float64(), "bool": pa.bool_()}
 
 

@@ -114,8 +114,8 @@ class Verifier:
         except FileNotFoundError:
             self._verified_ns = 0
 
-    def size(self, path: str) -> int | None:
-        """A sound file's size. None if it is missing or damaged."""
+    def identity(self, path: str) -> tuple[int, int, int] | None:
+        """A sound file's size, inode and time of change. None if it is missing or damaged."""
         try:
             stat = os.stat(path)
         except FileNotFoundError:
@@ -125,7 +125,11 @@ class Verifier:
                 self.damaged.add(Path(path))
                 return None
             _CHECKED[path] = _identity(stat)
-        return stat.st_size
+        return _identity(stat)
+
+    def size(self, path: str) -> int | None:
+        """A sound file's size. None if it is missing or damaged."""
+        return found[0] if (found := self.identity(path)) else None
 
     def trust(self, path: Path) -> None:
         """Take a file that was just written as sound."""
@@ -151,4 +155,4 @@ class Verifier:
 
 
 def _identity(stat: os.stat_result) -> tuple[int, int, int]:
-    return stat.st_ino, stat.st_size, stat.st_ctime_ns
+    return stat.st_size, stat.st_ino, stat.st_ctime_ns

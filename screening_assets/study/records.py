@@ -47,6 +47,8 @@ class Record:
     """The settings, model and code version that decided a measurement's values. Unknown in format 1."""
     lost: int = 0
     """How many of its rows have the status `lost`."""
+    makeshift: bool = False
+    """Whether some rows are to be made again when their files are back."""
 
 
 @dataclass(frozen=True)

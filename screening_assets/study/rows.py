@@ -10,7 +10,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from screening_assets.study.arrow import CONTENT_DIGITS, WORK_KEY, conform, declared_schema, to_arrow, to_frame
+from screening_assets.study.arrow import (
+    CONTENT_DIGITS,
+    MAKESHIFT,
+    WORK_KEY,
+    conform,
+    declared_schema,
+    to_arrow,
+    to_frame,
+)
 from screening_assets.study.folder import StudyFolder
 from screening_assets.study.integrity import DamagedError, read_parquet
 from screening_assets.study.records import LOST, Partition
@@ -44,8 +52,7 @@ class Rows:
                 rows[table] = _with_key(table, store.arrow(table, key))
         record = store.record(Partition(tables[0].assay, tables[0].asset, key))
         if record and record.tables and not record.fingerprint:
-            keys = pc.replace_substring_regex(rows[tables[0]][WORK_KEY], "(:.*)", r"\1?")
-            rows[tables[0]] = rows[tables[0]].drop_columns(WORK_KEY).append_column(WORK_KEY, keys)
+            rows[tables[0]] = _makeshift(rows[tables[0]])
         return cls(rows)
 
     @classmethod
@@ -106,7 +113,7 @@ class Rows:
         def relabel(rows: pa.Table) -> pa.Table:
             return rows.set_column(rows.schema.get_field_index("source"), "source", pa.repeat(source, len(rows)))
 
-        return Rows({table: relabel(rows) for table, rows in self.tables.items()})
+        return Rows({table: _makeshift(relabel(rows)) for table, rows in self.tables.items()})
 
     def _of(self, sources: Collection[str]) -> "Rows":
         return Rows({table: _among(rows, "source", sources) for table, rows in self.tables.items()})
@@ -134,6 +141,11 @@ def _schema(table: Table) -> pa.Schema:
 def _with_key(table: Table, rows: pa.Table) -> pa.Table:
     keyed = rows if WORK_KEY in rows.column_names else rows.append_column(WORK_KEY, pa.nulls(len(rows), pa.string()))
     return keyed.select(_schema(table).names).replace_schema_metadata()
+
+
+def _makeshift(rows: pa.Table) -> pa.Table:
+    keys = pc.binary_join_element_wise(rows[WORK_KEY], MAKESHIFT, "")
+    return rows.drop_columns(WORK_KEY).append_column(WORK_KEY, keys)
 
 
 def _among(rows: pa.Table, column: str, values: Collection[str]) -> pa.Table:

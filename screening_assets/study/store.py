@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +17,14 @@ import pyarrow.parquet as pq
 
 from screening_assets import __version__, atomic
 from screening_assets.errors import UsageError
-from screening_assets.study.arrow import WORK_KEY, conform, declared_schema, to_frame
+from screening_assets.study.arrow import MAKESHIFT, WORK_KEY, conform, declared_schema, to_frame
 from screening_assets.study.integrity import FOOTER, DamagedError, Verifier, digest_of, read_parquet
 from screening_assets.study.records import FORMAT_VERSION, LOST, Failure, LeftOut, Partition, Record
 from screening_assets.study.schema import Table
 
 _FAILED = ".failed.json"
 _WRITING = ".writing"
+_RECORDS = ".records"
 _METHOD = ".method.json"
 
 
@@ -32,6 +34,7 @@ class Store:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.verifier = Verifier(root)
+        self._has_new_footers = False
 
     def folder(self, partition: Partition) -> Path:
         """Where a partition keeps its masks and pictures."""
@@ -73,8 +76,10 @@ class Store:
 
     def footer(self, path: str) -> Record | None:
         """The record in one table's file, unless that is missing or damaged."""
-        if not self.verifier.size(path):
+        if not (identity := self.verifier.identity(path)):
             return None
+        if (known := self._footers.get(path)) and tuple(known[0]) == identity:
+            return Record(**known[1])
         try:
             with pa.OSFile(os.fsencode(path)) as file:
                 (reader := pq.ParquetReader()).open(file)
@@ -89,7 +94,22 @@ class Store:
                 f"{path} was written by screening_assets {footer['package_version']}, in a newer format than "
                 f"{__version__} knows. Upgrade the package to open this study."
             )
+        self._footers[path], self._has_new_footers = (identity, footer["record"]), True
         return Record(**footer["record"])
+
+    @cached_property
+    def _footers(self) -> dict[str, Any]:
+        """By path, each file's identity and record as last seen. To open every file would be most of a run at rest."""
+        return dict((_read_json(self.root / _RECORDS) or {}).get(__version__, {}))
+
+    def finish(self) -> None:
+        """Keep what this run has read and verified for the next."""
+        if self._has_new_footers:
+            root = str(self.root)
+            there = {path: known for path, known in self._footers.items() if path.startswith(root)}
+            atomic.write_bytes(self.root / _RECORDS, json.dumps({__version__: there}).encode())
+            self._has_new_footers = False
+        self.verifier.finish()
 
     def has(self, table: Table, key: str) -> bool:
         """Whether one table of a partition is there and whole."""
@@ -123,6 +143,8 @@ class Store:
         rows = tables[main]
         lost = pc.sum(pc.equal(rows["status"], LOST)).as_py() if "status" in rows.column_names else 0
         record = Record(name, inputs, digest, len(rows), {}, len(files), dict(notes), stamp, dict(method), lost or 0)
+        if WORK_KEY in rows.column_names and pc.any(pc.ends_with(rows[WORK_KEY], MAKESHIFT)).as_py():
+            record = replace(record, makeshift=True)
         writing = self._beside(partition, _WRITING)
         if sides:
             atomic.write_bytes(writing, b"")
@@ -143,6 +165,8 @@ class Store:
         footer = {"format_version": FORMAT_VERSION, "package_version": __version__, "record": asdict(record)}
         write_parquet(arrow.replace_schema_metadata({FOOTER: json.dumps(footer)}), path := self.path(table, key))
         self.verifier.trust(path)
+        if table.name == table.asset:
+            self.footer(str(path))
         return path.stat().st_size
 
     def delete(self, partition: Partition) -> None:

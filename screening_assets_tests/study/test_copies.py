@@ -198,3 +198,23 @@ def test_a_deleted_copy_that_left_its_notes_behind_claims_nothing(lab):
     shutil.rmtree(original)
     lab.run(failing=None)
     assert (plates(lab), lab.areas()) == ({"P1"}, areas())
+
+
+def test_rows_follow_files_that_swapped_names_and_left_before_they_were_measured(lab, tmp_path, monkeypatch):
+    def swap():
+        for old, new in (("B02", "swap"), ("B03", "B02"), ("swap", "B03")):
+            (plate / f"masks/{old}.png").rename(plate / f"masks/{new}.png")
+
+    plate = add_plate(lab, "P1")
+    lab.run()
+    swap()
+    with monkeypatch.context() as patch:
+        patch.setattr("screening_assets.assays.imaging.measuring.inspect_images", None)
+        lab.run(failing=True)
+    plate.rename(tmp_path / "away")
+    lab.run()
+    assert lab.counted()["P1", "masks/B02.png"] == area_of(2)
+    (tmp_path / "away").rename(plate)
+    swap()
+    lab.run()
+    assert [lab.counted()["P1", f"masks/{well}.png"] for well in ("B02", "B03")] == [area_of(1), area_of(2)]

@@ -205,7 +205,7 @@ class FileHandling(RuleBasedStateMachine):
         else:
             damaged = {"empty": b"", "cut": content[:third], "zero": content[:8] + bytes(third) + content[8 + third :]}
             path.write_bytes(damaged[how])
-        self.damaged = True
+        self.damaged = path
         self.then("damage", after)
 
     def kill(self, writes):
@@ -237,7 +237,9 @@ class FileHandling(RuleBasedStateMachine):
         present = {number for plate in self.plates() for number in read(plate).values()} - {0}
         for number in self.counted.keys() - dict(counted).keys():
             is_named_lost = self.damaged and bool({"lost", "incomplete"} & statuses)
-            assert is_named_lost or (number in self.overwritten and number in self.superseded()), f"{number} is lost"
+            # What the user replaced is kept, unless the damage destroyed that very table first.
+            is_set_aside = number in self.superseded() or (self.damaged and self.damaged.parent.name == "features")
+            assert is_named_lost or (number in self.overwritten and is_set_aside), f"{number} is lost"
         self.counted, self.damaged = dict(counted), False
 
         taken = [
@@ -261,7 +263,9 @@ class FileHandling(RuleBasedStateMachine):
             (fresh := Lab(self.root / "fresh")).run(failing=None)
             self.fresh[inbox] = visible_rows(fresh)
             shutil.rmtree(fresh.path)
-        assert visible_rows(self.lab) == self.fresh[inbox]
+        ours, theirs = visible_rows(self.lab), self.fresh[inbox]
+        for at in ours.keys() | theirs.keys():
+            assert ours.get(at) == theirs.get(at), (at, ours.get(at), theirs.get(at))
         assert not self.lab.run(failing=None), "a second run found something to do"
 
 
