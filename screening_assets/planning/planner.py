@@ -239,6 +239,9 @@ class Planner:
         pooled = {n.key for r, nodes in node.inputs.items() for n in nodes if r.scope == "plate" != recipe.scope}
         outdated = sorted(pooled & self.outdated(recipe.assay) if pooled and recipe.assay else node.outdated)
         used = [self._settings_used(recipe, plate), recipe.watches(self, key), node.stamp, outdated, node.fault]
+        if plate and recipe.name != "files" and plate.closed and plate.is_behind(record):
+            # To catch up with files that have left is other work than to read them, which may have failed.
+            used.append("without its files")
         node.fingerprint = fingerprint([recipe.version, name, digests, *used])
         if (recipe, key) in self.forced:
             return node.become("due", "forced")
@@ -270,7 +273,7 @@ class Planner:
             return False
         # A plate or treatment is used whole or not at all.
         why = partial(self._why_unfit, recipe)
-        bad = {(r.assay, r.scope, n.key): (n.name, why(n)) for r, nodes in parents.items() for n in nodes if why(n)}
+        bad = {(r.assay, r.scope, n.key): (n.name, w) for r, nodes in parents.items() for n in nodes if (w := why(n))}
         node.inputs = {
             r: [n for n in nodes if (n.state == "current" if recipe.tolerant else (r.assay, r.scope, n.key) not in bad)]
             for r, nodes in parents.items()
