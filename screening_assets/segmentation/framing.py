@@ -42,10 +42,10 @@ class View:
 
     def extend(self, labels: np.ndarray) -> np.ndarray:
         """The whole image's labels, with those that reach the penumbra carried on through it."""
-        if not self.penumbra_px:
+        if not self.penumbra_px or (hidden := self.hidden()) is None:
             return labels
         disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * self.penumbra_px + 1,) * 2)
-        return np.where(self.hidden(), cv2.dilate(labels.astype(np.float32), disc).astype(labels.dtype), labels)
+        return np.where(hidden, cv2.dilate(labels.astype(np.float32), disc).astype(labels.dtype), labels)
 
     def painted_over(self) -> np.ndarray:
         """`image` at the whole image's size."""

@@ -41,7 +41,7 @@ def small_unet(*, refined: bool = True) -> keras.Model:
 
     def convolve(x: Any, name: str, width: int, size: int, stride: int) -> Any:
         x = layers.Conv2D(width, size, strides=stride, padding="same", use_bias=False, name=name)(x)
-        # The decoder's residual layers start small, so that training can continue from weights that lack them.
+        # The decoder's residual layers start small, so that at first they change little.
         gain = keras.initializers.Constant(0.1 if name.startswith("refine") else 1.0)
         norm = layers.BatchNormalization(
             momentum=0.95, epsilon=NORM_EPSILON, gamma_initializer=gain, name=f"{name}_norm"

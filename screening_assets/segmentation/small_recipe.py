@@ -12,6 +12,7 @@ from screening_assets.segmentation.labelled import Example
 from screening_assets.segmentation.losses import object_loss
 from screening_assets.segmentation.optimizer import OrthogonalMomentum
 from screening_assets.segmentation.patches import Scene, random_patch
+from screening_assets.segmentation.small_unet import is_refined
 from screening_assets.segmentation.targets import diameters_px
 from screening_assets.simulate import cell_images, spheroid_images
 
@@ -36,7 +37,7 @@ def small_recipe(
     """Train from the weights `start`. `distortion` is how far the labelled images' optics are altered, from 0 to 1."""
     flows = assay == "cell"
     batch_size, side_px = _BATCH_SIZE_AND_SIDE[assay]
-    network = networks.small_unet()
+    network = networks.small_unet(refined=is_refined(start) or not start)
     networks.assign_weights(network, start)
     optimizer = OrthogonalMomentum(rate, weight_decay=0.03)
     optimizer.exclude_from_weight_decay(var_names=["gamma", "beta", "bias"])

@@ -10,7 +10,7 @@ _WIDTHS = (16, 32, 64, 80, 80)
 
 
 def is_refined(weights: Mapping[str, np.ndarray]) -> bool:
-    """Whether the weights hold the decoder's residual layers, which some stored models lack."""
+    """Whether the weights hold the decoder's residual layers, which not every model has."""
     return "refine1/kernel" in weights
 
 

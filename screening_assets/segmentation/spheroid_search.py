@@ -142,7 +142,9 @@ def _area(look: _Look) -> float:
 
 def _may_be_the_well(look: _Look) -> bool:
     """Whether all that was found is one or two large patches, which may be the well itself, or a shadow in it."""
-    return len(look.diameters) < 3 and np.mean(look.labels > 0) > 0.06 and instances.certainty(look.output) < 0.97
+    return (
+        len(look.diameters) < 3 and float(np.mean(look.labels > 0)) > 0.06 and instances.certainty(look.output) < 0.97
+    )
 
 
 def _try_harder(image: np.ndarray) -> Generator[np.ndarray, np.ndarray, _Look | None]:

@@ -84,9 +84,18 @@ def random_shape(rng: Generator, diameter: float, *, tidy: bool) -> np.ndarray:
     if rng.random() < 0.07:
         return spheroid_shape(rng, diameter, lobes=0, roughness=0)
     if rng.random() < (0.04 if tidy else 0.16):
-        form = {"elongation": rng.uniform(1.7, 5.5), "waist": rng.uniform(0.05, 0.4), "bend": rng.normal(0, 0.3)}
+        elongation, waist, bend = rng.uniform(1.7, 5.5), rng.uniform(0.05, 0.4), rng.normal(0, 0.3)
         lobes, buds = log_uniform(rng, 0.01, 0.1), int(sometimes(rng, 0.3, 1, 8))
-        return spheroid_shape(rng, 0.75 * diameter, lobes=lobes, roughness=rng.uniform(0, 0.03), buds=buds, **form)
+        return spheroid_shape(
+            rng,
+            0.75 * diameter,
+            lobes=lobes,
+            roughness=rng.uniform(0, 0.03),
+            buds=buds,
+            elongation=elongation,
+            waist=waist,
+            bend=bend,
+        )
     return spheroid_shape(
         rng,
         diameter,

@@ -85,9 +85,9 @@ def test_specks_and_pinholes_do_not_count_unless_the_limit_says_so():
 
 def test_the_pixel_size_scales_lengths_and_areas_only():
     pixels, microns = one(ellipse(60, 30)), one(ellipse(60, 30), pixel_size_um=2.0)
-    powers = {"length_unit": 1, "length_unit²": 2, "": 0}
+    powers = {"length_unit": 1, "length_unit²": 2, "length_unit³": 3, "": 0}
     for column in tables.MEASUREMENTS:
-        assert getattr(microns, column.name) == getattr(pixels, column.name) * 2 ** powers[column.unit]
+        np.testing.assert_equal(getattr(microns, column.name), getattr(pixels, column.name) * 2 ** powers[column.unit])
     assert (pixels.length_unit, microns.length_unit) == ("px", "µm")
     assert tables.FEATURE_NAMES[:15] == FEATURES
 

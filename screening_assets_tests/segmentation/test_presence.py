@@ -5,13 +5,19 @@ from screening_assets.ingest.images.pixels import read_image
 from screening_assets.segmentation.framing import find_view
 from screening_assets.segmentation.presence import is_missed, shows_objects
 from screening_assets.simulate.empty_wells import empty_well
-from screening_assets_tests.segmentation.scenes import ASSAYS, cells, spheroid
+from screening_assets_tests.segmentation.scenes import ASSAYS, cells, segmenter, spheroid
 
 
 def test_wells_with_only_dirt_and_rims_show_nothing():
     views = [find_view(empty_well(np.random.default_rng(seed))) for seed in range(40)]
     for assay in ASSAYS:
         assert sum(shows_objects(view, assay) for view in views) <= 2
+
+
+@pytest.mark.parametrize("assay", ASSAYS)
+def test_dirt_and_rims_are_seldom_outlined(assay):
+    wells = (empty_well(np.random.default_rng(seed), (260, 348)) for seed in range(20))
+    assert sum(segmenter(assay).segment(well).any() for well in wells) <= 2
 
 
 @pytest.mark.parametrize("diameter", [40, 120, 400, 560])

@@ -169,7 +169,9 @@ def _save_outlines(job: ImageJob, view: "View | None", labels: np.ndarray, assay
     return {
         "source": job.source,
         "status": "ok",
-        "pixel_hash": hashlib.sha256(np.ascontiguousarray(view.whole if view else labels, np.float32)).hexdigest()[:16],
+        "pixel_hash": hashlib.sha256(np.ascontiguousarray(view.whole if view else labels, np.float32).data).hexdigest()[
+            :16
+        ],
         "n_objects": np.count_nonzero(np.bincount(labels[labels > 0])),
         "focus": focus_score(view.image) if view else None,
         "width": labels.shape[1],
