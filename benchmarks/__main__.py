@@ -4,7 +4,18 @@ import os
 import sys
 from importlib import import_module
 
-NAMES = ("inputs", "segmentation", "spheroid", "cell", "afm_curves", "som", "stats", "orchestration", "end_to_end")
+NAMES = (
+    "inputs",
+    "segmentation",
+    "spheroid",
+    "cell",
+    "afm_curves",
+    "som",
+    "stats",
+    "wells",
+    "orchestration",
+    "end_to_end",
+)
 
 
 def main(names: list[str]) -> None:

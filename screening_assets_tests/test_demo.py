@@ -21,6 +21,7 @@ def test_the_demo_finds_the_planted_drugs_and_not_the_inert_ones(demo_study):
         ("spheroid", {"Etoposide"}, set()),
         ("cell", {"DHT", "Pioglitazone"}, {"Inert drug"}),
         ("afm", {"Estrogen", "Resveratrol"}, {"Tamoxifen"}),
+        ("well", {"Etoposide", "Berzosertib"}, {"Inert drug"}),
     ):
         hits = set(study.sql(f"SELECT treatment FROM {assay}_hits WHERE hit")["treatment"])
         assert active <= hits
@@ -42,7 +43,7 @@ def test_the_lineage_page_shows_every_asset_with_filled_partitions(demo_study, t
         page.on("pageerror", lambda error: errors.append(str(error)))
         page.on("console", lambda message: errors.append(message.text) if message.type == "error" else None)
         page.route(lambda url: not url.startswith(server.url), lambda route: route.abort())
-        for assay in ("spheroid", "cell", "afm"):
+        for assay in catalog().assays:
             page.goto(f"{server.url}/locations/screening_assets/asset-groups/{assay}/lineage", timeout=120_000)
             for recipe in asset_graph(catalog()).order:
                 if recipe.assay == assay:

@@ -63,7 +63,7 @@ def test_the_first_plate_from_start_to_export(tmp_path, monkeypatch, capsys):
     for page in ("first-plate", "inputs", "report"):
         for words in commands(f"docs/{page}.md"):
             run(words)
-    assert "1 of 1 conditions are hits" in capsys.readouterr().out
+    assert "1 of 1 treatment is a hit" in capsys.readouterr().out
     exec(blocks("docs/first-plate.md", "python")[0], names := {})
     assert list(names["hits"]["treatment"]) == ["Rhosin"]
     assert len(pd.read_csv("outlines/features.csv")) == 6
