@@ -23,7 +23,7 @@ def demo(
     size: Annotated[Size, typer.Option(help="`paper` has the papers' numbers of images and curves.")] = Size.small,
     seed: Annotated[int, typer.Option(min=0, help="Seeds the simulation.")] = 0,
 ) -> None:
-    """Simulate the three papers' experiments as instrument files, run them, and print the hits."""
+    """Simulate an experiment of each assay as instrument files, run them, and print a line for each drug."""
     simulate(folder, size=size.value, seed=seed)
     run(folder)
     stderr.print(f"To see the lineage: screening serve {folder}")
@@ -43,7 +43,7 @@ def simulate(folder: Path, *, size: str, seed: int) -> None:
         )
     if written not in ("", heading):
         return
-    stderr.print(f"Simulating the three experiments in {folder}")
+    stderr.print(f"Simulating the experiments in {folder}")
     atomic.write_bytes(settings, heading.encode())
     writers = [import_module(assay.demo).write_demo for assay in catalog().assays.values() if assay.demo]
     sections = map_in_threads(lambda write: write(folder, size=size, seed=seed), writers)

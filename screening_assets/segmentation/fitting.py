@@ -22,7 +22,7 @@ _LEAST_GAIN = 1e-4
 
 
 @dataclass(frozen=True)
-class Recipe:
+class TrainingRecipe:
     """A compiled Keras network, and how to train it.
 
     `batches(rng, steps)` draws one epoch. `rate` maps the share of training done to the learning rate. With
@@ -39,7 +39,7 @@ class Recipe:
 
 
 def fit(
-    recipe: Recipe, *, seed: int, minutes: float | None, checkpoint: Path, identity: str, progress: Progress
+    recipe: TrainingRecipe, *, seed: int, minutes: float | None, checkpoint: Path, identity: str, progress: Progress
 ) -> list[dict[str, float]]:
     """Train in place, and return each epoch's `step`, `seconds`, `loss` and `validation_loss`.
 

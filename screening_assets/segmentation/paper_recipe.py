@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from screening_assets.segmentation import networks, scaling
-from screening_assets.segmentation.fitting import Batch, Recipe
+from screening_assets.segmentation.fitting import Batch, TrainingRecipe
 from screening_assets.segmentation.labelled import Example
 from screening_assets.segmentation.losses import foreground_loss
 from screening_assets.segmentation.patches import cut, placement
@@ -32,7 +32,7 @@ def paper_recipe(
     encoder: Mapping[str, np.ndarray],
     steps: int | None,
     batch_size: int,
-) -> Recipe:
+) -> TrainingRecipe:
     """Train on random patches until the loss on `stopping` stalls. A given `encoder` is frozen."""
     network = networks.build(architecture)
     networks.assign_weights(network, encoder)
@@ -52,7 +52,7 @@ def paper_recipe(
     epoch_steps = -(-_PATCHES_PER_IMAGE * len(training) // batch_size)
     steps = steps or _MOST_EPOCHS * epoch_steps
     checks = min(-(-min(steps, epoch_steps) // 20), 16)
-    return Recipe(
+    return TrainingRecipe(
         network,
         functools.partial(batches, examples=training),
         list(batches(np.random.default_rng(0), checks, stopping)) if stopping else [],

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from screening_assets.segmentation import cell_search, networks, spheroid_search
-from screening_assets.segmentation.fitting import Batch, Recipe
+from screening_assets.segmentation.fitting import Batch, TrainingRecipe
 from screening_assets.segmentation.labelled import Example
 from screening_assets.segmentation.losses import object_loss
 from screening_assets.segmentation.optimizer import OrthogonalMomentum
@@ -33,7 +33,7 @@ def small_recipe(
     rate: float,
     simulated_share: float,
     distortion: float,
-) -> Recipe:
+) -> TrainingRecipe:
     """Train from the weights `start`. `distortion` is how far the labelled images' optics are altered, from 0 to 1."""
     flows = assay == "cell"
     batch_size, side_px = _BATCH_SIZE_AND_SIDE[assay]
@@ -65,7 +65,7 @@ def small_recipe(
             inputs, truths = zip(*(patch() for _ in range(batch_size)), strict=True)
             yield np.stack(inputs), np.stack(truths)
 
-    return Recipe(
+    return TrainingRecipe(
         network,
         functools.partial(batches, examples=training, share=simulated_share),
         list(batches(np.random.default_rng(0), 8, validation, 0)) if validation else [],

@@ -14,7 +14,7 @@ from screening_assets.errors import UsageError
 from screening_assets.parallel import map_in_threads
 from screening_assets.segmentation import imagenet, model
 from screening_assets.segmentation.devices import choose_device, on_device
-from screening_assets.segmentation.fitting import Recipe, fit
+from screening_assets.segmentation.fitting import TrainingRecipe, fit
 from screening_assets.segmentation.labelled import Example, hold_out
 from screening_assets.segmentation.pictures import comparison_png, learning_curves_png
 from screening_assets.segmentation.progress import Progress
@@ -138,7 +138,7 @@ def _recipe(
     held_out: Sequence[Example],
     options: TrainingOptions,
     encoder: dict[str, np.ndarray],
-) -> Recipe:
+) -> TrainingRecipe:
     from screening_assets.segmentation.paper_recipe import paper_recipe
     from screening_assets.segmentation.small_recipe import small_recipe
 

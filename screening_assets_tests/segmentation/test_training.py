@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 from screening_assets.cli.train import evaluate, train
 from screening_assets.errors import UsageError
 from screening_assets.segmentation import Segmenter, bundled_model, imagenet, read_card
-from screening_assets.segmentation.fitting import Recipe, fit
+from screening_assets.segmentation.fitting import TrainingRecipe, fit
 from screening_assets.segmentation.labelled import deal, find_examples, hold_out
 from screening_assets.segmentation.model import CHECKPOINT_FILE, read_weights
 from screening_assets.segmentation.training import TrainingOptions, train_model
@@ -171,7 +171,9 @@ def test_training_stops_when_validation_stalls_and_keeps_the_best_epoch(tmp_path
     network = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1, use_bias=False, kernel_initializer="zeros")])
     network.compile(keras.optimizers.SGD(), "mean_absolute_error")
     one = np.ones((1, 1), np.float32)
-    recipe = Recipe(network, lambda rng, n: [(one, 100 * one)] * n, [(one, 2 * one)], 50, 1, lambda _: 1.0, patience=3)
+    recipe = TrainingRecipe(
+        network, lambda rng, n: [(one, 100 * one)] * n, [(one, 2 * one)], 50, 1, lambda _: 1.0, patience=3
+    )
     history = fit(recipe, seed=0, minutes=None, checkpoint=tmp_path / "c", identity="", progress=lambda *_: None)
     assert [epoch["validation_loss"] for epoch in history] == [1, 0, 1, 2, 3]
     assert network.get_weights()[0] == 2
