@@ -144,7 +144,7 @@ def _column_blocks(rows: Sequence[Row], name: str, mark: str | None) -> Iterator
 def _scans(rows: Sequence[Row], time_at: int, wells_at: list[int], name: str) -> list[Row]:
     """The rows below a header that are scans, up to whatever follows them."""
     (top, header), *below = rows
-    scans = []
+    scans: list[Row] = []
     for number, cells in below:
         cells = cells + [""] * (len(header) - len(cells))
         has_numbers = 2 * sum(cells[at][-1:].isdigit() for at in wells_at) >= len(wells_at)

@@ -105,9 +105,9 @@ def _tidy(table: Table, options: ReadOptions) -> Table:
     if len(measured) != 1 or not kinds or not columns.keys() & {"well", "row"}:
         return table
     (codes, names), values = table.levels(kinds[0]), pa.array(table.numbers(measured[0])[0])
-    rest = {header: column for header, column in table.columns.items() if header not in (kinds[0], *measured)}
+    shared = {header: column for header, column in table.columns.items() if header not in (kinds[0], *measured)}
     parts = [
-        replace(table, columns=rest | {name or SIGNAL: values}).take(np.flatnonzero(codes == code))
+        replace(table, columns=shared | {name or SIGNAL: values}).take(np.flatnonzero(codes == code))
         for code, name in enumerate(names)
     ]
     return _join(parts, table.name, options)
