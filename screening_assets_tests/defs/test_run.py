@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -117,9 +118,13 @@ def test_reference_plates_keep_a_new_plate_from_rewriting_the_others(study):
     before = file_stamps(study)
     add_plate(study, "P2", ["b", "c"], seed=1)
     study.run()
-    changed = {name.rpartition("/")[2].partition(".")[0] for name in rewritten(before, file_stamps(study))}
-    assert changed == {"b", "study", "report"}
-    assert not any("cluster_model" in name for name in rewritten(before, file_stamps(study)))
+    changed = {
+        (Path(name).parent.name, Path(name).name.partition(".")[0]) for name in rewritten(before, file_stamps(study))
+    }
+    assert {key for _, key in changed} == {"a", "b", "study", "report"}
+    # The new plate informs the pooled variances, and so the tests of a treatment that is not on it.
+    assert {asset for asset, key in changed if key == "a"} == {"effects", "dose_response"}
+    assert "cluster_model" not in {asset for asset, _ in changed}
 
 
 def test_a_failed_reference_plate_is_an_error_and_never_a_fit_on_the_rest(study):
