@@ -27,6 +27,8 @@ def test_the_demo_finds_the_planted_drugs_and_not_the_inert_ones(demo_study):
         assert active <= hits
         assert not inert & hits
         assert all(name in printed for name in active)
+    # Pioglitazone undoes DHT, in wells that hold both.
+    assert not study.table("cell_treatments")["summary"].str.contains("most like").any()
     assert printed.rstrip().endswith("report.html")
     assert study.status().assets[["due", "failed", "blocked"]].to_numpy().sum() == 0
 

@@ -65,6 +65,7 @@ def comparison_recipes(declared: Assay) -> list[Recipe]:
         """Which of the active conditions change the cells in the same way."""
         from screening_assets import stats
         from screening_assets.assays.comparisons.profiles import active_profiles
+        from screening_assets.stats.design import CONTROLS, SAMPLES
         from screening_assets.stats.profiles import FEWEST_FEATURES, stack_profiles
         from screening_assets.stats.similarity import nearest_conditions, similarity_matrix
 
@@ -74,7 +75,8 @@ def comparison_recipes(declared: Assay) -> list[Recipe]:
         if not plates:
             return Output({})
         called = stats.call_hits(step.read(step.table("tests")))
-        active = called[called["hit"].eq(True)]
+        # A profile is a difference from the controls, so on top of another drug it would show that drug's effect.
+        active = called[called["hit"].eq(True) & called["comparator"].isin([CONTROLS, SAMPLES])]
         if active["treatment"].nunique() < 2:
             return Output({})
         wells = stack_profiles((_stored_profiles if summarised else _own_profiles)(step, plate) for plate in plates)
