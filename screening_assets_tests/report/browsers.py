@@ -170,4 +170,5 @@ def firefox(program, folder):
             with connect(address, max_size=None, proxy=None, open_timeout=120, ping_interval=None) as socket:
                 yield FirefoxTab(socket, downloads)
         finally:
-            process.terminate()
+            # Firefox may never finish an orderly shutdown, and its profile is thrown away.
+            process.kill()
