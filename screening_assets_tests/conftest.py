@@ -12,6 +12,15 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
+@pytest.fixture(autouse=True)
+def pandas_options():
+    """Importing pycytominer turns on copy-on-write, which must not reach the tests that happen to follow."""
+    import pandas as pd
+
+    with pd.option_context("mode.copy_on_write", pd.get_option("mode.copy_on_write")):
+        yield
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """The folder of public data sets that docs/architecture.md describes."""

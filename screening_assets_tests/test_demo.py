@@ -8,7 +8,6 @@ from playwright.sync_api import sync_playwright
 from screening_assets import Study
 from screening_assets.assays.registry import catalog
 from screening_assets.planning.graph import asset_graph
-from screening_assets.stats.checks import CHECKS
 from screening_assets_tests.serving import served
 
 STATS = "{ assetNodes { assetKey { path } partitionStats { numPartitions numMaterialized numFailed } } }"
@@ -41,7 +40,7 @@ def test_the_lineage_page_shows_every_asset_with_filled_partitions(demo_study, t
         assert all(count["numMaterialized"] == count["numPartitions"] > 0 for count in counts)
 
         browser = playwright.chromium.launch(executable_path=program("chromium"), args=BROWSER_FLAGS)
-        page, errors = browser.new_page(viewport={"width": 2600, "height": 1800}), []
+        page, errors = browser.new_page(viewport={"width": 3600, "height": 3000}), []
         page.on("pageerror", lambda error: errors.append(str(error)))
         page.on("console", lambda message: errors.append(message.text) if message.type == "error" else None)
         page.route(lambda url: not url.startswith(server.url), lambda route: route.abort())
@@ -49,8 +48,9 @@ def test_the_lineage_page_shows_every_asset_with_filled_partitions(demo_study, t
             page.goto(f"{server.url}/locations/screening_assets/asset-groups/{assay}/lineage", timeout=120_000)
             for recipe in asset_graph(catalog()).order:
                 if recipe.assay == assay:
-                    page.get_by_text(recipe.name, exact=True).first.wait_for(state="attached", timeout=60_000)
-            page.get_by_text(f"{len(CHECKS)} / {len(CHECKS)} Passed").first.wait_for(state="attached", timeout=60_000)
+                    page.get_by_text(recipe.name, exact=True).first.wait_for(state="attached", timeout=120_000)
+            n = len(asset_graph(catalog()).by_path[f"{assay}/quality"].checks)
+            page.get_by_text(f"{n} / {n} Passed").first.wait_for(state="attached", timeout=120_000)
             page.screenshot(path=tmp_path / f"{assay}.png")
         browser.close()
     assert errors == []

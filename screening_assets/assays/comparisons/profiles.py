@@ -21,7 +21,7 @@ def replicate_medians(items: pd.DataFrame, features: Sequence[str], *, last_only
     keys = items.drop(columns=list(features))
     usable = ((keys["status"] == "ok") & keys["role"].notna() & (keys["role"] != "blank")).to_numpy()
     if last_only:
-        usable &= ~(keys["time_h"] < keys["time_h"][usable].max()).to_numpy()
+        usable = usable & ~(keys["time_h"] < keys["time_h"][usable].max()).to_numpy()
     keys, values = keys[usable], items[list(features)].to_numpy(np.float32)[usable]
     replicate = replicate_ids(keys)
     first = np.unique(replicate, return_index=True)[1]
