@@ -97,6 +97,8 @@ class Turnover:
             return Outcome(self.before.all_archived(), question=self._which_replaces(unclear, rivals))
 
         if primary == "data":
+            if stranded := self._new_masks_of(kept):
+                return Outcome(self.before.all_archived(), question=self._masks_without_images(stranded))
             kept += self._masks_still_needed([file for file in gone if file.part == "masks"], present, kept)
         inventory = Inventory.of([*present, *(file._replace(archived=True) for file in kept)])
         replaced = set(gone).difference(kept)
@@ -162,6 +164,24 @@ class Turnover:
         except InputError:
             return dict.fromkeys(sources, (None,) * 5)
         return {n.file: (n.well, n.site and (n.site.lstrip("0") or "0"), n.time_h, n.channel, n.plane) for n in names}
+
+    def _new_masks_of(self, images: list[File]) -> dict[str, str]:
+        """By image that has left and still counts, a mask that arrived or changed, and so cannot be measured."""
+        known = set(map(_identity, self.before.files))
+        new = {file.source for file in self.now.files if file.part == "masks" and _identity(file) not in known}
+        if not (new and images):
+            return {}
+        pairs = Inventory.of([*self.now.files, *images]).mask_pairs
+        stranded = (image for image in images if pairs.get(image.source) in new and not self._is_excluded([image]))
+        return {image.source: pairs[image.source] for image in stranded}
+
+    def _masks_without_images(self, masks: dict[str, str]) -> str:
+        return (
+            f"{some(masks.values(), 3)} arrived or changed after {some(masks, 3)} left the inbox, and a mask is "
+            "measured only with its image. The plate's earlier results count until you put the images back, or "
+            f'withdraw them, as in exclude = ["{self.name}/{next(iter(masks))}"]. If this is another plate, give the '
+            "folder another name."
+        )
 
     @staticmethod
     def _masks_still_needed(gone: list[File], present: list[File], kept: list[File]) -> list[File]:

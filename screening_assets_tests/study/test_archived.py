@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from screening_assets.segmentation import bundled_model
+from screening_assets.study.reading import read_table
 from screening_assets_tests.study.lab import MAP, Lab, add_curves, add_plate, area_of, areas, mask_of, put, tip
 
 ENTRIES = ["masks", "images", "table"]
@@ -202,6 +203,21 @@ def test_an_archived_plate_follows_its_map_and_keeps_it_when_that_leaves_too(lab
     own.unlink()
     lab.run()
     assert (set(lab.table("spheroid_features")["treatment"]), lab.areas()) == ({"DMSO", "b"}, areas())
+
+
+def test_a_mask_that_changes_after_its_image_left_is_refused_until_the_image_is_back(lab):
+    plate = add_plate(lab, "P1", entry="images")
+    lab.run()
+    image = (plate / "B02.png").read_bytes()
+    (plate / "B02.png").unlink()
+    put(plate / "masks/B02.png", mask_of(50))
+    lab.run(failing=None)
+    assert "masks/B02.png arrived or changed" in lab.notices()["P1", "refused"]
+    assert lab.areas() == areas()
+    put(plate / "B02.png", image)
+    lab.run()
+    assert area_of(50) in list(read_table(lab.open().store, lab.catalog.tables["spheroid_features"])["area"])
+    assert ("P1", "refused") not in lab.notices()
 
 
 def test_removing_all_supplied_masks_asks_for_the_network(lab):
