@@ -17,6 +17,7 @@ from screening_assets.planning.incremental import each_file
 from screening_assets.planning.planner import Planner
 from screening_assets.planning.retry import retrying
 from screening_assets.planning.step import Step
+from screening_assets.study.arrow import CONTENT_DIGITS, WORK_KEY
 from screening_assets.study.inventory import Inventory
 from screening_assets.study.plates import ARCHIVED, Plate
 from screening_assets.study.records import Partition, content_hash, fingerprint
@@ -66,7 +67,8 @@ def files_of(assay: str) -> Recipe:
         }
         if outcome.replaced:
             whole = "table" in (before.entry, inventory.entry)
-            folder = set_aside(step.study, assay, plate.key, None if whole else _sources_of(before, outcome))
+            sources = None if whole else _sources_of(before, outcome) | _earlier_names(step, outcome)
+            folder = set_aside(step.study, assay, plate.key, sources)
             step.run_notes["superseded"] = str(folder)
             if outcome.is_wholesale:
                 notes["superseded"] = folder.relative_to(step.study.root).as_posix()
@@ -162,6 +164,17 @@ def _with_facts(step: Step, inventory: Inventory, before: Inventory, listing: Li
         file._replace(facts=json.dumps(facts[file.source]) if facts.get(file.source) else None)
         for file in inventory.files
     )
+
+
+def _earlier_names(step: Step, outcome: Outcome) -> set[str]:
+    """The names under which the replaced files were measured. After a kill, the inventory may have newer ones."""
+    rows = step.study.store.try_read(step.declared.items, step.plate.key, ["source", WORK_KEY])
+    if rows is None or WORK_KEY not in rows:
+        return set()
+    contents = {file.content_hash[:CONTENT_DIGITS] for file in outcome.replaced}
+    return {
+        source for source, key in rows[["source", WORK_KEY]].dropna().to_numpy() if key[:CONTENT_DIGITS] in contents
+    }
 
 
 def _sources_of(before: Inventory, outcome: Outcome) -> set[str]:

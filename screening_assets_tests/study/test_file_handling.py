@@ -282,6 +282,16 @@ def visible_rows(lab):
     return found
 
 
+def test_a_file_that_is_renamed_and_replaced_between_killed_runs_is_kept():
+    state = FileHandling()
+    state.start(first="table", second="masks")
+    state.rename_or_copy_a_well(after=12, how="move", other=0, wells=["B03", "C03", "B02", "C02"], which=1)
+    state.rename_or_copy_a_well(after=14, how="move", other=0, wells=["C02", "B03", "C03", "B02"], which=1)
+    state.rename_or_copy_a_well(after="run", how="move", other=0, wells=["C03", "C02", "B03", "B02"], which=1)
+    assert state.superseded() == {5, 6, 7}
+    state.teardown()
+
+
 def test_nothing_is_lost_and_nothing_counts_twice():
     options = settings(
         max_examples=STEPS // STEPS_PER_STUDY,
