@@ -6,6 +6,7 @@ import pandas as pd
 from screening_assets.ingest.wells import parse_well
 from screening_assets.stats.grouping import floats, group_codes, group_rows, mean, median, ratio, total
 from screening_assets.stats.positions import well_positions
+from screening_assets.stats.profiles import column_medians
 
 POLISHED, CENTRED = "B-score", "median"
 _SWEEPS, _TOLERANCE = 200, 1e-5
@@ -88,6 +89,4 @@ def median_polish(
 
 
 def _median_along(values: np.ndarray, axis: int) -> np.ndarray:
-    """`np.nanmedian`, which is many times slower on short axes."""
-    ordered, count = np.sort(values, axis), np.isfinite(values).sum(axis, keepdims=True)
-    return (np.take_along_axis(ordered, (count - 1) // 2, axis) + np.take_along_axis(ordered, count // 2, axis)) / 2
+    return np.expand_dims(column_medians(np.moveaxis(values, axis, 0)), axis)
