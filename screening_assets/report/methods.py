@@ -41,7 +41,7 @@ def methods_page(study: StudyFolder, assays: Sequence[AssayResults]) -> Page:
     blocks: list[Block] = []
     for results in assays:
         blocks += [Heading(results.declared.title), *attempt(_describe, results)]
-    settings = settings_used(study.settings, [results.assay for results in assays])
+    settings = settings_used(study.settings, assays)
     blocks += [Heading("Software and settings"), Paragraph([versions()])]
     blocks.append(TextTable("Settings", "As study.toml gives them, with the defaults.", ["Key", "Value"], settings))
     return Page("methods", "Study", "Methods", blocks)
@@ -79,14 +79,19 @@ def _segmentation(results: AssayResults) -> str:
     return "; ".join(ways) + "." if ways else ""
 
 
-def settings_used(settings: Settings, assays: list[str]) -> list[tuple[str, str]]:
-    """Every setting that bears on the results, defaults included, as a name and a value."""
+def settings_used(settings: Settings, assays: Sequence[AssayResults]) -> list[tuple[str, str]]:
+    """Every setting that bears on the results, defaults included, as a name, and a value with where it was not used."""
     used = settings.model_dump(mode="json", include={"seed", "controls", "exclude"})
-    for assay in assays:
-        own = settings.of(assay).model_dump(mode="json", exclude=_PRIVATE)
-        used |= {f"{assay}.{name}": value for name, value in own.items()}
+    unused: dict[str, str] = {}
+    for results in assays:
+        own = results.settings.model_dump(mode="json", exclude=_PRIVATE)
+        used |= {f"{results.assay}.{name}": value for name, value in own.items()}
+        overridden = results.own("unused_settings", lambda _: {})(results)
+        unused |= {f"{results.assay}.{name}": f". {why}" for name, why in overridden.items()}
     return [
-        (name, json.dumps(value, ensure_ascii=False)) for name, value in used.items() if value not in (None, [], {})
+        (name, json.dumps(value, ensure_ascii=False) + unused.get(name, ""))
+        for name, value in used.items()
+        if value not in (None, [], {})
     ]
 
 

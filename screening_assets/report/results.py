@@ -36,7 +36,7 @@ class AssayResults:
 
     The assay's `figures` module is optional, and so is all that it may define: `WORDS` (by column), `TERMS` (for the
     glossary), `methods(results)`, `assay_blocks(results)`, and `treatment_blocks(results)` and `plate_blocks(results)`,
-    which yield a name with each block.
+    which yield a name with each block. `unused_settings(results)` says, by key, where a setting did not apply.
     """
 
     def __init__(self, study: StudyFolder, assay: str) -> None:

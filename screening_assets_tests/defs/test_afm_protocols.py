@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from screening_assets.report.methods import settings_used
+from screening_assets.report.results import AssayResults
 from screening_assets.simulate.force_curves import Cell, Protocol, simulate_curve
 from screening_assets.simulate.jpk_files import write_jpk_force, write_jpk_map
 from screening_assets.simulate.power_law_curves import PowerLawCell, simulate_power_law
@@ -96,6 +98,9 @@ def test_a_spring_constant_that_the_files_override_fails_a_check(protocols):
     assert not check["passed"]
     assert "0.2 was not used for 108 of 108 curves, whose files record 0.12" in check["detail"]
     assert set(protocols.table("afm_curve_fits")["spring_constant_n_m"]) == {0.12}
+    listed = dict(settings_used(protocols.open().settings, [AssayResults(protocols.open(), "afm")]))
+    assert "was not used" in listed["afm.spring_constant"]
+    assert "was not used" not in listed["afm.tip"]
 
 
 def test_a_drug_cannot_hide_behind_one_relaxation_time_or_lost_cells(tmp_path):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from screening_assets.assays.afm import curve_figures, map_figures
+from screening_assets.assays.afm import calibration, curve_figures, map_figures
 from screening_assets.mechanics.population import CellMap
 from screening_assets.report import charts
 from screening_assets.report.blocks import Block, Heading, TextTable
@@ -224,3 +224,12 @@ def _table_of_means(rows: pd.DataFrame, results: AssayResults, title: str, capti
         }
         texts.append([condition, f"{own['n_cells'].max():,}", *(means.get(name, DASH) for name in names)])
     return TextTable(title, caption, ["", "Cells", *map(results.axis_title, names)], texts)
+
+
+def unused_settings(results: AssayResults) -> dict[str, str]:
+    """By key, where the files' own calibration won over a setting."""
+    found: dict[str, list[str]] = {}
+    for plate, curves in results.table("curve_fits").groupby("plate"):
+        for key, why in calibration.unused_settings(curves, results.settings.for_plate(plate).fit_options()).items():
+            found.setdefault(key, []).append(f"On {plate}, {why}")
+    return {key: " ".join(sentences) for key, sentences in found.items()}
